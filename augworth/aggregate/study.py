@@ -1,0 +1,61 @@
+"""What aggregation is told about a study: the runs that it should have, and where their records are."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from augworth.store.records import Frozen, Regime
+
+Metric = Literal["accuracy", "balanced_accuracy", "auroc"]
+
+
+class Expected(Frozen):
+    """A record that the study calls for. Its file does not exist while the run is unfinished."""
+
+    path: Path
+    dataset: str
+    model: str
+    augmentation: str
+    seed: int
+
+
+class ExpectedRun(Expected):
+    regime: Regime
+    k: int
+    epochs: int
+    fraction: float = 1.0
+    """Not 1 only for the extra baselines of the learning curve, which are no arms of the study."""
+
+
+class Published(Frozen):
+    """One cell group of a published table, to be shown beside ours."""
+
+    dataset: str
+    augmentation: str
+    regime: Regime
+    accuracy: tuple[float, float]
+    air: tuple[float, float] | None = None
+    """These two are mean and standard deviation."""
+    aw: float | None = None
+
+
+class StudyOutline(Frozen):
+    name: str
+    description: str
+    folder: Path
+    """Where its tables and figures go."""
+    runs: list[ExpectedRun]
+    probes: list[Expected]
+    augmentations: list[str]
+    mixing: dict[str, list[str]]
+    """By dataset, the augmentations that have a mixing op."""
+    colours: dict[str, int]
+    """A number per augmentation that is the same in every study, and distinct within this one."""
+    augment_prob: float
+    lrr_originals: Literal["mix", "append"]
+    base_augmentation: str | None
+    metric: Metric
+    margin: float
+    """In points of `metric`: how close to MRR an arm must be to count as equivalent."""
+    published: list[Published]
+    config: dict[str, Any]
+    """The part of the config that defines this study, for the report's provenance."""

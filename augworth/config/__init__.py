@@ -1,0 +1,1 @@
+"""The typed configuration, checked before any job starts."""

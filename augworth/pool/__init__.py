@@ -1,0 +1,1 @@
+"""Pools hold the k fixed variants of each sample."""

@@ -1,0 +1,1 @@
+"""Any source becomes one base store of fixed-shape arrays."""

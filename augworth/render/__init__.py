@@ -1,0 +1,1 @@
+"""Two renderers apply the primitives: OpenCV on the CPU, and DALI."""

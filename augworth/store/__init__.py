@@ -1,0 +1,1 @@
+"""What augworth keeps on disk: chunked stores, run records and the hashes that name them."""
