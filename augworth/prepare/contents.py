@@ -1,0 +1,72 @@
+"""What a dataset type hands to the builder: a list of samples, and a way to decode one."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from augworth.prepare.base import Form
+from augworth.store.records import Frozen
+
+SPLITS = ("train", "val", "test")
+
+
+class UnreadableError(Exception):
+    """One sample cannot be decoded. The message is the reason; the builder adds the name."""
+
+
+class Sample(NamedTuple):
+    split: str
+    label: str
+    source: str
+    """A name that is the same on every machine. It decides the sample's place in the store."""
+    location: Any
+    """What `Contents.decode` takes."""
+
+
+class Outline(Frozen):
+    form: Form
+    sizes: dict[str, int]
+    classes: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    form: Form
+    samples: list[Sample]
+    decode: Callable[[Any], np.ndarray] = np.asarray
+    """Called from several threads at once, of which each must keep to one core."""
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Of all splits together, so that a class which one split lacks shifts no label."""
+        return class_names(sample.label for sample in self.samples)
+
+    def outline(self) -> Outline:
+        sizes = Counter(sample.split for sample in self.samples)
+        return Outline(form=self.form, sizes=dict(sizes), classes=len(self.classes))
+
+
+def rank(name: str, purpose: str) -> int:
+    """A sort key that shuffles names, the same way under every version of Python and NumPy."""
+    return xxhash.xxh3_64_intdigest(f"{purpose}:{name}".encode())
+
+
+def class_names(labels: Iterable[str]) -> list[str]:
+    """Sorted, with whole numbers in numerical order."""
+    return sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else -1, name))
+
+
+def rows(split: str, values: np.ndarray, labels: np.ndarray) -> list[Sample]:
+    """The samples of a split that is already in memory."""
+    pairs = enumerate(zip(values, labels.tolist(), strict=True))
+    return [Sample(split, str(label), f"{split}[{row}]", value) for row, (value, label) in pairs]
+
+
+def notify(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

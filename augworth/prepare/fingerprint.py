@@ -1,0 +1,105 @@
+"""A hash of files' names and contents, which is cheap to take again while they are untouched."""
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import xxhash
+
+from augworth.prepare.contents import notify
+from augworth.prepare.memo import recall, remember
+from augworth.store.identity import digest
+
+UNREADABLE = "unreadable"
+
+# Some file systems stamp whole seconds, so a file this young could change and keep its stamp.
+SETTLE_SECONDS = 2.0
+SLOW_BYTES = 2 * 10**9
+SLOW_FILES = 50_000
+THREADS = 8
+
+new_md5 = partial(hashlib.md5, usedforsecurity=False)
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    changed: int
+
+
+def fingerprint_of(sums: Mapping[str, str]) -> str:
+    """From each file's relative name and md5 sum."""
+    return digest(sorted(sums.items()))
+
+
+def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
+    """`files` maps relative names to paths. Only files whose stamp is new are read."""
+    stamps = {path: _stamp(path) for path in files.values()}
+    listing = xxhash.xxh3_128()
+    for name, path in files.items():
+        listing.update(repr((name, path, *stamps[path])).encode())
+    # A shortcut past the table of sums, which takes seconds to load for ImageNet.
+    shortcut = cache / f"fingerprint-{listing.hexdigest()}.memo"
+    result: str | None = recall(shortcut)
+    if result is None:
+        sums, settled = _sums(root, stamps, cache)
+        result = fingerprint_of({name: sums[path] for name, path in files.items()})
+        if settled:
+            remember(shortcut, result)
+    return result
+
+
+def md5_sums(root: Path, paths: list[Path], cache: Path) -> dict[Path, str]:
+    sums, _ = _sums(root, {str(path): _stamp(str(path)) for path in paths}, cache)
+    return {path: sums[str(path)] for path in paths}
+
+
+def md5_of(file: BinaryIO) -> str:
+    md5 = new_md5()
+    while piece := file.read(2**20):
+        md5.update(piece)
+    return md5.hexdigest()
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (building a Path would take longer than the call)
+    except OSError:
+        return Stamp(0, 0, 0)
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _sums(root: Path, stamps: dict[str, Stamp], cache: Path) -> tuple[dict[str, str], bool]:
+    """Each path's md5 sum, and whether all of them may be trusted for as long as the stamps hold."""
+    table = cache / f"md5-{digest(str(root.absolute()))}.memo"
+    known = recall(table) or {}
+    sums = {path: known[path][0] for path in stamps if tuple(known.get(path, ())[1:]) == stamps[path]}
+    new = [path for path in stamps if path not in sums]
+    size = sum(stamps[path].size for path in new)
+    if size > SLOW_BYTES or len(new) > SLOW_FILES:
+        notify(f"Reading {len(new):,} files ({size / 1e9:.1f} GB) of {root} once, to notice later changes.")
+    horizon = time.time_ns() - SETTLE_SECONDS * 1e9
+    with ThreadPoolExecutor(THREADS) as pool:
+        for share in pool.map(_hash_files, (new[first::THREADS] for first in range(THREADS))):
+            sums |= share
+    settled = [path for path in new if stamps[path].changed < horizon and sums[path] != UNREADABLE]
+    if settled:
+        remember(table, known | {path: [sums[path], *stamps[path]] for path in settled})
+    return sums, len(settled) == len(new)
+
+
+def _hash_files(paths: list[str]) -> dict[str, str]:
+    sums = {}
+    for path in paths:
+        try:
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                sums[path] = md5_of(file)
+        except OSError:
+            # Prepare names it later, together with the files that do not decode.
+            sums[path] = UNREADABLE
+    return sums

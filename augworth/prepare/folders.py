@@ -1,0 +1,109 @@
+"""Finding samples in split folders and class folders."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from augworth.errors import AugworthError
+from augworth.prepare.contents import Sample
+
+SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+# Everything else is a sample, so that a format which does not decode is reported and not passed over.
+_CLUTTER = re.compile(
+    r"\..*|__macosx|__pycache__|@eadir|icon\r|(readme|licen[cs]e|copying)"
+    r"|.+\.(db|ini|txt|md|rst|pdf|docx?|xlsx?|html?|csv|tsv|json|xml|ya?ml|py|ipynb|sh|log|xmp|aae|asd)"
+    r"|.+(\.(zip|tar|gz|tgz|7z|md5)|:zone\.identifier)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_clutter(name: str) -> bool:
+    return _CLUTTER.fullmatch(name) is not None
+
+
+def portable(name: str) -> str:
+    """The same text whichever system wrote the name: macOS stores accents decomposed."""
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as found:
+            kept = [entry for entry in found if not _is_ignored(entry)]
+    except OSError as error:
+        raise AugworthError(f"Cannot list {folder}: {error.strerror}.") from None
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[tuple[str, str]]:
+    """Each file's portable name below `folder`, and its path. Links are followed, but not in circles."""
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    for entry in entries(folder):
+        name = portable(entry.name)
+        if entry.is_dir():
+            yield from ((f"{name}/{inner}", path) for inner, path in walk(entry.path, above | {real}))
+        else:
+            yield name, entry.path
+
+
+def split_folders(root: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for entry in entries(root):
+        split = SPLIT_NAMES.get(entry.name.lower())
+        if split and entry.is_dir():
+            if split in found:
+                raise AugworthError(f"{found[split]} and {entry.path} are both the {split} split. Keep one.")
+            found[split] = Path(entry.path)
+    return found
+
+
+def class_folder_samples(folder: Path, split: str, prefix: str = "") -> list[Sample]:
+    """The files of `folder/<class>/`, at any depth. `prefix` begins each source."""
+    found = list(walk(folder))
+    if loose := [path for name, path in found if "/" not in name]:
+        raise AugworthError(
+            f"{folder} has files outside any class folder: {some(loose)}. "
+            "Move them into a folder for each class, or out of the dataset, or list their `labels`."
+        )
+    if not found:
+        raise AugworthError(f"{folder} holds no samples. It should have a folder of files for each class.")
+    return [Sample(split, name.partition("/")[0], prefix + name, path) for name, path in found]
+
+
+def folder_samples(root: Path) -> list[Sample]:
+    """From `root/<split>/<class>/`, or else from `root/<class>/`, which all count as `train`."""
+    folders = split_folders(root)
+    if not folders:
+        return class_folder_samples(root, "train")
+    if "train" not in folders:
+        raise AugworthError(f"{root} has {some(list(folders))} but no train folder. Add one, or rename it.")
+    return [
+        sample
+        for split, folder in folders.items()
+        for sample in class_folder_samples(folder, split, f"{folder.name}/")
+    ]
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _is_ignored(entry: os.DirEntry[str]) -> bool:
+    # A class may well be called `license` or `node.py`.
+    return is_clutter(entry.name) and (entry.name.startswith((".", "__", "@")) or not entry.is_dir())

@@ -1,0 +1,34 @@
+"""The handwritten digits that ship with scikit-learn (Alpaydin and Kaynak, UCI)."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from augworth.prepare.contents import Contents, Outline, rows
+from augworth.prepare.dataset import Dataset
+from augworth.prepare.images import SIZE, ImageKeys, Size
+from augworth.prepare.splitting import hold_out
+
+FULL_INK = 16
+
+
+class Digits(Dataset):
+    type: Literal["digits"] = Field("digits", description="1,797 grey digits of 8×8, half held out.")
+    size: Size = Field(16, description=SIZE)
+
+    def outline(self, notes: Path) -> Outline:
+        return Outline(form=self._keys().form(), sizes={"train": 901, "test": 896}, classes=10)
+
+    def contents(self, notes: Path) -> Contents:
+        from PIL import Image
+        from sklearn.datasets import load_digits
+
+        digits, keys = load_digits(), self._keys()
+        pixels = np.rint(digits.images * 255 / FULL_INK).astype(np.uint8)
+        samples = hold_out(rows("digits", pixels, digits.target), 0.5, 0, {})
+        return Contents(keys.form(), samples, lambda image: keys.fitted(Image.fromarray(image)))
+
+    def _keys(self) -> ImageKeys:
+        return ImageKeys(size=self.size, fit="squash", grey=True)

@@ -1,0 +1,17 @@
+"""A user's own images."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from augworth.prepare.contents import Contents
+from augworth.prepare.files import FolderDataset
+from augworth.prepare.images import ImageKeys
+
+
+class ImageFolder(ImageKeys, FolderDataset):
+    type: Literal["image_folder"] = Field("image_folder", description="Images in folders or a label list.")
+
+    def contents(self, notes: Path) -> Contents:
+        return Contents(self.form(), self.samples(), self.decode)
