@@ -1,5 +1,6 @@
 """Writing a base store. Every step can be killed and run again, and keeps what is intact."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,14 @@ import xxhash
 from filelock import FileLock
 
 from augworth.errors import AugworthError, DamagedError
-from augworth.prepare.base import BaseAttributes, complete_marker, default_block_size, split_arrays
+from augworth.prepare.base import (
+    FORMAT,
+    FORMAT_VERSION,
+    BaseAttributes,
+    complete_marker,
+    default_block_size,
+    split_arrays,
+)
 from augworth.prepare.blocks import Block, Decoder, Progress, cut_blocks
 from augworth.prepare.contents import SPLITS, Sample, notify, rank
 from augworth.prepare.dataset import Dataset
@@ -64,7 +72,7 @@ class _Summary(NamedTuple):
 
 
 def _summarise(values: np.ndarray) -> _Summary:
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, values.reshape(len(values), -1)), np.uint64)
+    hashes = np.fromiter((xxhash.xxh3_64_intdigest(sample.data) for sample in values), np.uint64)
     return _Summary(moments(values, -1), hashes)
 
 
@@ -76,6 +84,9 @@ class _Builder:
             raise AugworthError(problem)
         self._spec = spec
         self._store = Store(path)
+        with suppress(DamagedError):
+            # Refuses to write over a newer format, or over a Zarr store of someone else's.
+            self._store.read_attributes(FORMAT, FORMAT_VERSION)
         self._notes = complete_marker(path).parent / "notes"
         self._contents = dataset.contents(self._notes)
         self._form = self._contents.form

@@ -1,5 +1,6 @@
 """Fetching the files of an official release."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,13 @@ class Download:
     url: str
     md5: str
     path: Path
+
+    def check(self, md5: str) -> None:
+        if md5 != self.md5:
+            raise AugworthError(
+                f"{self.path} is damaged or not the official file: its md5 sum is {md5}, not {self.md5}. "
+                f"Delete it, and download {self.url} again."
+            )
 
 
 def download(item: Download) -> None:
@@ -30,3 +38,6 @@ def download(item: Download) -> None:
             f"Could not download {item.url}: {error}\n"
             f"Try again, set the dataset's `url` to a mirror, or save the file as {item.path} yourself."
         ) from None
+    # pooch leaves the file private to its owner, which would lock colleagues out of a shared folder.
+    with suppress(OSError):
+        item.path.chmod(item.path.parent.stat().st_mode & 0o644)

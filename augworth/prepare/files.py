@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Sample, class_names, rank
+from augworth.prepare.base import Form
+from augworth.prepare.contents import Outline, Sample, class_names, rank
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.fingerprint import fingerprint
 from augworth.prepare.folders import folder_samples, portable, some
@@ -50,6 +51,13 @@ class FileDataset(Dataset):
             if unknown := sorted(wanted - set(present)):
                 raise AugworthError(f"`classes` names {some(unknown)}, but {self.path} has {some(present)}.")
         return [sample for sample in samples if sample.label in wanted]
+
+    def estimate(self, form: Form, sizes: dict[str, int], classes: int) -> Outline:
+        """From the published counts of a dataset whose classes are about equally large."""
+        kept = len(self.classes) if isinstance(self.classes, list) else self.classes or classes
+        return Outline(
+            form=form, sizes={split: n * kept // classes for split, n in sizes.items()}, classes=kept
+        )
 
     def fingerprint_samples(self, samples: list[Sample], cache: Path) -> str:
         """For samples whose locations are paths. Split and label count, as a list can change them alone."""

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import xxhash
 
 from augworth.prepare.contents import notify
+from augworth.prepare.download import Download
 from augworth.prepare.memo import recall, remember
 from augworth.store.identity import digest
 
@@ -32,11 +33,6 @@ class Stamp(NamedTuple):
     changed: int
 
 
-def fingerprint_of(sums: Mapping[str, str]) -> str:
-    """From each file's relative name and md5 sum."""
-    return digest(sorted(sums.items()))
-
-
 def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
     """`files` maps relative names to paths. Only files whose stamp is new are read."""
     stamps = {path: _stamp(path) for path in files.values()}
@@ -48,22 +44,19 @@ def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
     result: str | None = recall(shortcut)
     if result is None:
         sums, settled = _sums(root, stamps, cache)
-        result = fingerprint_of({name: sums[path] for name, path in files.items()})
+        result = digest(sorted((name, sums[path]) for name, path in files.items()))
         if settled:
             remember(shortcut, result)
     return result
 
 
-def md5_sums(root: Path, paths: list[Path], cache: Path) -> dict[Path, str]:
-    sums, _ = _sums(root, {str(path): _stamp(str(path)) for path in paths}, cache)
-    return {path: sums[str(path)] for path in paths}
-
-
-def md5_of(file: BinaryIO) -> str:
-    md5 = new_md5()
-    while piece := file.read(2**20):
-        md5.update(piece)
-    return md5.hexdigest()
+def release_fingerprint(release: list[Download], cache: Path) -> str:
+    """From the published sums, so the same before and after a download. Files on disk must match them."""
+    present = {str(item.path): item for item in release if item.path.exists()}
+    sums, _ = _sums(release[0].path.parent, {path: _stamp(path) for path in present}, cache)
+    for path, item in present.items():
+        item.check(sums[path])
+    return digest(sorted(item.md5 for item in release))
 
 
 def _stamp(path: str) -> Stamp:
@@ -98,7 +91,10 @@ def _hash_files(paths: list[str]) -> dict[str, str]:
     for path in paths:
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                sums[path] = md5_of(file)
+                md5 = new_md5()
+                while piece := file.read(2**18):
+                    md5.update(piece)
+            sums[path] = md5.hexdigest()
         except OSError:
             # Prepare names it later, together with the files that do not decode.
             sums[path] = UNREADABLE

@@ -72,7 +72,7 @@ class ImageKeys(Settings):
                 least = 2 * max(height_width(self.store_size or self.size))
                 image.draft(None, (least, least))
                 image.load()
-                return self.fitted(_upright(image))
+                return self._fitted(_upright(image))
         except PIL.UnidentifiedImageError:
             raise UnreadableError("it is not an image in a format that Pillow reads") from None
         except MemoryError:
@@ -80,7 +80,15 @@ class ImageKeys(Settings):
         except Exception as error:  # Pillow's plugins raise nearly every kind on a damaged file.
             raise UnreadableError(str(error)) from None
 
-    def fitted(self, image: "Image") -> np.ndarray:
+    def decode_array(self, pixels: np.ndarray) -> np.ndarray:
+        """For uint8 pixels that need no file format."""
+        if pixels.shape == (*height_width(self.store_size or self.size), 1 if self.grey else 3):
+            return pixels
+        import PIL.Image
+
+        return self._fitted(PIL.Image.fromarray(pixels))
+
+    def _fitted(self, image: "Image") -> np.ndarray:
         """Opaque, 8 bits deep, and of the stored shape."""
         import PIL.Image
 

@@ -22,13 +22,12 @@ class Digits(Dataset):
         return Outline(form=self._keys().form(), sizes={"train": 901, "test": 896}, classes=10)
 
     def contents(self, notes: Path) -> Contents:
-        from PIL import Image
         from sklearn.datasets import load_digits
 
         digits, keys = load_digits(), self._keys()
         pixels = np.rint(digits.images * 255 / FULL_INK).astype(np.uint8)
         samples = hold_out(rows("digits", pixels, digits.target), 0.5, 0, {})
-        return Contents(keys.form(), samples, lambda image: keys.fitted(Image.fromarray(image)))
+        return Contents(keys.form(), samples, keys.decode_array)
 
     def _keys(self) -> ImageKeys:
         return ImageKeys(size=self.size, fit="squash", grey=True)

@@ -1,0 +1,184 @@
+"""ImageNet (ILSVRC2012): class folders, the official tars read in place, or Kaggle's layout."""
+
+import io
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from augworth.errors import AugworthError
+from augworth.prepare.contents import Contents, Sample
+from augworth.prepare.files import FileDataset
+from augworth.prepare.fingerprint import fingerprint
+from augworth.prepare.folders import class_folder_samples, entries, is_clutter, some, split_folders, walk
+from augworth.prepare.images import SIZE, ImageKeys, Size
+from augworth.prepare.label_list import read_table
+from augworth.prepare.memo import memo
+
+TARS = {"train": "ILSVRC2012_img_train.tar", "val": "ILSVRC2012_img_val.tar"}
+DEVKIT = "ILSVRC2012_devkit_t12"
+DEVKIT_FILES = ("data/meta.mat", "data/ILSVRC2012_validation_ground_truth.txt")
+KAGGLE_IMAGES = "ILSVRC/Data/CLS-LOC"
+KAGGLE_LABELS = "LOC_val_solution.csv"
+KAGGLE_COLUMNS = {"image": ("imageid",), "boxes": ("predictionstring",)}
+
+# A file's name, and its offset and size within a tar.
+Entry = tuple[str, int, int]
+
+
+class Imagenet(ImageKeys, FileDataset):
+    type: Literal["imagenet"] = Field("imagenet", description="Its labelled `val` is the test split.")
+    size: Size = Field(224, description=SIZE)
+
+    def missing(self) -> str | None:
+        if self._images("train") and self._images("val"):
+            return None
+        return (
+            f"{self.path} does not hold ImageNet's train and val images, and ImageNet needs an account to "
+            "download. Put or link one of these there:\n"
+            f"  - {TARS['train']}, {TARS['val']} and {DEVKIT}.tar.gz, not unpacked, "
+            "from https://image-net.org/challenges/LSVRC/2012/2012-downloads.php\n"
+            f"  - {KAGGLE_IMAGES}/ and {KAGGLE_LABELS}, unzipped "
+            "from `kaggle competitions download -c imagenet-object-localization-challenge`\n"
+            "  - train/<wnid>/*.JPEG and val/<wnid>/*.JPEG"
+        )
+
+    def fingerprint(self, cache: Path) -> str:
+        places = {split: self._place(split) for split in TARS}
+        if all(place.is_dir() for place in places.values()):
+            return self.fingerprint_samples(self._samples(cache), cache)
+        # Listing the tars takes minutes, so they are hashed whole.
+        if not _has_class_folders(places["val"]):
+            places["labels"] = self._label_file()
+        files: dict[str, str] = {}
+        for role, place in places.items():
+            if place.name == DEVKIT:
+                files |= {name: str(place / name) for name in DEVKIT_FILES}
+            elif place.is_dir():
+                files |= {f"{role}/{name}": path for name, path in walk(place)}
+            else:
+                files[role] = str(place)
+        return fingerprint(self.path, files, cache)
+
+    def contents(self, notes: Path) -> Contents:
+        return Contents(self.form(), self._samples(notes), self._decode)
+
+    def _samples(self, notes: Path) -> list[Sample]:
+        return self.chosen(self._train(notes) + self._val())
+
+    def _images(self, split: str) -> Path | None:
+        if (self.path / TARS[split]).is_file():
+            return self.path / TARS[split]
+        roots = [root for root in (self.path / KAGGLE_IMAGES, self.path) if root.is_dir()]
+        return split_folders(roots[0]).get(split) if roots else None
+
+    def _place(self, split: str) -> Path:
+        if place := self._images(split):
+            return place
+        raise AugworthError(self.missing())
+
+    def _label_file(self) -> Path:
+        for name in (f"{DEVKIT}.tar.gz", DEVKIT, KAGGLE_LABELS):
+            if (self.path / name).exists():
+                return self.path / name
+        raise AugworthError(
+            f"The images of {self._place('val')} have no labels. "
+            f"Put {DEVKIT}.tar.gz or {KAGGLE_LABELS} in {self.path}."
+        )
+
+    def _train(self, notes: Path) -> list[Sample]:
+        place = self._place("train")
+        if place.is_dir():
+            return class_folder_samples(place, "train", "train/")
+        index, tar = memo(notes / "train-tar.memo", lambda: _index_classes(place)), str(place)
+        return [
+            Sample("train", wnid, f"train/{wnid}/{name}", (tar, offset, size))
+            for wnid, files in index.items()
+            for name, offset, size in files
+        ]
+
+    def _val(self) -> list[Sample]:
+        place = self._place("val")
+        if _has_class_folders(place):
+            return class_folder_samples(place, "test", "val/")
+        found: dict[str, object]
+        if place.is_dir():
+            found = dict(walk(place))
+        else:
+            with _open_tar(place, "r:") as tar:
+                found = {name: (str(place), offset, size) for name, offset, size in _index(tar, 0)}
+        file = self._label_file()
+        wnids = kaggle_labels(file) if file.name == KAGGLE_LABELS else devkit_labels(file)
+        labels = {name: wnids.get(name.partition(".")[0], "") for name in found}
+        if unlabelled := [name for name, wnid in labels.items() if not wnid]:
+            raise AugworthError(f"{file} has no label for {some(unlabelled)}. Remove them from {place}.")
+        return [Sample("test", wnid, f"val/{wnid}/{name}", found[name]) for name, wnid in labels.items()]
+
+    def _decode(self, location: str | Entry) -> np.ndarray:
+        if isinstance(location, str):
+            return self.decode(location)
+        path, offset, size = location
+        with Path(path).open("rb") as tar:
+            tar.seek(offset)
+            return self.decode(io.BytesIO(tar.read(size)))
+
+
+def kaggle_labels(file: Path) -> dict[str, str]:
+    """The wnid of each validation image, by its name without the extension."""
+    table = read_table(file.read_bytes(), str(file), KAGGLE_COLUMNS, tuple(KAGGLE_COLUMNS))
+    return {row["image"]: row["boxes"].partition(" ")[0] for _, row in table}
+
+
+def devkit_labels(devkit: Path) -> dict[str, str]:
+    """The same from the devkit, packed or not. Its class numbers are not in the order of the wnids."""
+    from scipy.io import loadmat
+
+    if devkit.is_dir():
+        found = {name: (devkit / name).read_bytes() for name in DEVKIT_FILES if (devkit / name).exists()}
+    else:
+        with _open_tar(devkit, "r:gz") as tar:
+            files = ((m.name.partition(f"{DEVKIT}/")[2], tar.extractfile(m)) for m in tar if m.isfile())
+            found = {name: file.read() for name, file in files if file and name in DEVKIT_FILES}
+    if absent := [name for name in DEVKIT_FILES if name not in found]:
+        raise AugworthError(f"{devkit} lacks {some(absent)}. Download the devkit for tasks 1 and 2 again.")
+    meta, truth = (found[name] for name in DEVKIT_FILES)
+    synsets = loadmat(io.BytesIO(meta), squeeze_me=True)["synsets"]
+    wnids = {int(synset["ILSVRC2012_ID"]): str(synset["WNID"]) for synset in synsets}
+    return {f"ILSVRC2012_val_{line:08}": wnids[int(number)] for line, number in enumerate(truth.split(), 1)}
+
+
+def _has_class_folders(place: Path) -> bool:
+    return place.is_dir() and any(entry.is_dir() for entry in entries(place))
+
+
+@contextmanager
+def _open_tar(path: Path, mode: Literal["r:", "r:gz"]) -> Iterator[tarfile.TarFile]:
+    try:
+        with tarfile.open(path, mode) as tar:
+            yield tar
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise AugworthError(f"{path} is damaged or incomplete ({error}). Download it again.") from None
+
+
+def _index(tar: tarfile.TarFile, start: int) -> list[Entry]:
+    files = ((PurePosixPath(member.name).name, member) for member in tar if member.isfile())
+    return [(name, start + m.offset_data, m.size) for name, m in files if not is_clutter(name)]
+
+
+def _index_classes(path: Path) -> dict[str, list[Entry]]:
+    """The training tar holds one tar for each class."""
+    index = {}
+    with _open_tar(path, "r:") as outer:
+        for member in outer:
+            name = PurePosixPath(member.name)
+            if member.isfile() and name.suffix == ".tar" and not name.name.startswith("."):
+                with tarfile.open(fileobj=outer.extractfile(member), mode="r:") as inner:
+                    index[name.stem] = _index(inner, member.offset_data)
+    if not index:
+        raise AugworthError(f"{path} does not hold a tar for each class, as the official file does.")
+    return index
