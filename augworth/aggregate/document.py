@@ -1,0 +1,74 @@
+"""What a study hands to the report: finished text and numbers, with no markup in them."""
+
+from typing import Literal
+
+from augworth.store.records import Frozen
+
+SECTION_FILE = "section.json"
+
+
+class Table(Frozen):
+    kind: Literal["table"] = "table"
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1
+    """So many columns from the left are aligned as text, and the rest as numbers."""
+    notes: list[str] = []
+    folded: bool = False
+
+
+class Picture(Frozen):
+    kind: Literal["picture"] = "picture"
+    name: str
+    """The stem of its files in `figures/`."""
+    caption: str
+    inches: tuple[float, float]
+
+
+class Gain(Frozen):
+    randomness: str
+    text: str
+    interval: str
+    verdict: str | None
+    remarks: list[str]
+    bar: tuple[float, float, float] | None
+    """The low end, the gain and the high end, in percent of the width of the ranking's axis."""
+
+
+class Ranked(Frozen):
+    augmentation: str
+    colour: str
+    gains: list[Gain]
+
+
+class Ranking(Frozen):
+    kind: Literal["ranking"] = "ranking"
+    caption: str
+    zero: float
+    entries: list[Ranked]
+
+
+class Part(Frozen):
+    title: str
+    lead: list[str] = []
+    points: list[str] = []
+    blocks: list[Ranking | Table | Picture] = []
+
+
+class Chapter(Frozen):
+    title: str
+    parts: list[Part]
+
+
+class Section(Frozen):
+    name: str
+    description: str
+    progress: str
+    complete: bool
+    headlines: list[str]
+    design: str
+    warnings: list[str]
+    chapters: list[Chapter]
+    provenance: list[tuple[str, str]]
+    config: str
