@@ -1,11 +1,30 @@
 """From a study's records to the files in its folder."""
 
 from augworth.aggregate import formats
+from augworth.aggregate.document import SECTION_FILE
+from augworth.aggregate.figures import write_figures
+from augworth.aggregate.section import build_section
 from augworth.aggregate.study import StudyOutline
-from augworth.aggregate.tables import analyse, tables
+from augworth.aggregate.summary import arms_tables, published_tables
+from augworth.aggregate.tables import OPTIONAL_TABLES, analyse, tables
 from augworth.store.files import write_text
 
 
 def aggregate_study(outline: StudyOutline) -> None:
-    for name, frame in tables(analyse(outline)).items():
-        write_text(outline.folder / f"{name}.csv", formats.csv_text(frame))
+    """Write the study's tables, its figures and, last, its section of the report."""
+    study, folder = analyse(outline), outline.folder
+    frames = tables(study)
+    for name, frame in frames.items():
+        write_text(folder / f"{name}.csv", formats.csv_text(frame))
+    for name in OPTIONAL_TABLES.keys() - frames.keys():
+        (folder / f"{name}.csv").unlink(missing_ok=True)
+
+    arms, published = arms_tables(study), published_tables(study)
+    section = build_section(study, write_figures(study), arms, published)
+    paragraphs = [section.description, *section.warnings, *section.headlines, section.design]
+    write_text(
+        folder / "summary.md",
+        formats.markdown(outline.name, list(filter(None, paragraphs)), published + arms),
+    )
+    write_text(folder / "summary.tex", formats.latex(section.warnings, published + arms))
+    write_text(folder / SECTION_FILE, section.model_dump_json())

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from augworth.aggregate.intervals import (
-    Claim,
     Estimate,
     corrected_level,
     crossed,
@@ -19,7 +18,7 @@ from augworth.aggregate.study import Metric, StudyOutline
 
 # A study's 5% chance of any false verdict. It is shared out ahead, so that a thousand classes or many
 # pairs of augmentations cost the verdicts on gains nothing.
-GAIN_BUDGET, CONTRAST_BUDGET, CLASS_BUDGET = 0.03, 0.015, 0.005
+GAIN_BUDGET, CONTRAST_BUDGET, PAIR_BUDGET, CLASS_BUDGET = 0.025, 0.015, 0.005, 0.005
 
 EFFECT = {1: "helps", -1: "harms", 0: "inconclusive"}
 WIDTH = {1: "wider", -1: "narrower", 0: "inconclusive"}
@@ -58,9 +57,8 @@ class Separation:
 @dataclass(frozen=True)
 class Comparisons:
     setting: Setting
-    scores: dict[Arm, Estimate]
     test_gains: dict[Arm, Estimate]
-    """These two are on the test split; all that follows is on the split on which choices rest."""
+    """On the test split; all that follows is on the split on which choices rest."""
     gains: dict[Arm, Estimate]
     class_gains: dict[Arm, dict[int, Estimate]]
     randomness: dict[Arm, Estimate]
@@ -89,6 +87,7 @@ class Comparisons:
 class Levels:
     gains: float
     contrasts: float
+    pairs: float
     classes: float
 
 
@@ -98,14 +97,15 @@ def verdict(claim: Estimate | Separation, level: float, words: Mapping[int, str]
 
 def corrected_levels(study: list[Comparisons]) -> Levels:
     """Comparisons that lack their runs count too, so a level is never laxer for a study being unfinished."""
-    contrasts: list[Claim] = []
+    contrasts = []
     for each in study:
         contrasts += [each.randomness[arm] for arm in each.limited_arms]
-        contrasts += [*each.separations.values(), *(each.linearity[arm] for arm in each.mixing_arms)]
+        contrasts += [each.linearity[arm] for arm in each.mixing_arms]
     classes = [gain for each in study for gains in each.class_gains.values() for gain in gains.values()]
     return Levels(
         corrected_level([gain for each in study for gain in each.gains.values()], GAIN_BUDGET),
         corrected_level(contrasts, CONTRAST_BUDGET, others=sum(len(each.limited_arms) for each in study)),
+        corrected_level([pair for each in study for pair in each.separations.values()], PAIR_BUDGET),
         corrected_level(classes, CLASS_BUDGET),
     )
 
@@ -134,7 +134,6 @@ def compare(setting: Setting, outline: StudyOutline) -> Comparisons:
     mixing = outline.mixing.get(setting.dataset, [])
     return Comparisons(
         setting,
-        scores={arm: estimate({arm: 1}, "test") for arm in setting.runs},
         test_gains=gains if setting.split == "test" else gains_on("test"),
         gains=gains,
         class_gains={arm: _class_gains(setting, arm) for arm in setting.arms},

@@ -1,5 +1,6 @@
 """What a study hands to the report: finished text and numbers, with no markup in them."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from augworth.store.records import Frozen
@@ -14,7 +15,7 @@ class Table(Frozen):
     rows: list[list[str]]
     text_columns: int = 1
     """So many columns from the left are aligned as text, and the rest as numbers."""
-    notes: list[str] = []
+    notes: Sequence[str] = ()
     folded: bool = False
 
 
@@ -51,14 +52,9 @@ class Ranking(Frozen):
 
 class Part(Frozen):
     title: str
-    lead: list[str] = []
-    points: list[str] = []
-    blocks: list[Ranking | Table | Picture] = []
-
-
-class Chapter(Frozen):
-    title: str
-    parts: list[Part]
+    lead: Sequence[str] = ()
+    points: Sequence[str] = ()
+    blocks: Sequence[Ranking | Table | Picture] = ()
 
 
 class Section(Frozen):
@@ -69,6 +65,6 @@ class Section(Frozen):
     headlines: list[str]
     design: str
     warnings: list[str]
-    chapters: list[Chapter]
+    parts: list[Part]
     provenance: list[tuple[str, str]]
     config: str

@@ -32,7 +32,7 @@ LATEX_ACCENTS = dict(
     )
 )
 LATEX_ROWS_PER_PAGE = 40
-LATEX_OPENING = r"""% Compile this file by itself, or \input it into a document that loads booktabs and graphicx.
+LATEX_OPENING = r"""% Compile this file, or \input it into a document that loads booktabs and graphicx.
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\augworthend{}
 \else
@@ -78,9 +78,9 @@ def _latex_character(character: str) -> str:
         return LATEX_SYMBOLS[character]
     if character.isascii() and character.isprintable():
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and len(marks) == 1 and marks[0] in LATEX_ACCENTS:
-        return f"\\{LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0].isascii() and parts[1:] in LATEX_ACCENTS:
+        return f"\\{LATEX_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     # pdflatex has no font for it, and would stop.
     return f"(U+{ord(character):04X})"
 

@@ -29,6 +29,10 @@ class Arm(NamedTuple):
     regime: Regime
     k: int
 
+    @classmethod
+    def of(cls, row: Row) -> "Arm":
+        return cls(row["augmentation"], row["regime"], row["k"])
+
     @property
     def randomness(self) -> str:
         return {"none": "baseline", "lrr": f"k={self.k}", "mrr": "MRR"}[self.regime]
@@ -74,10 +78,6 @@ class Setting:
         return {"dataset": self.dataset, "model": self.model}
 
     @property
-    def name(self) -> str:
-        return f"{self.dataset}, {self.model}"
-
-    @property
     def split(self) -> str:
         """The split on which choices rest."""
         return "val" if "val" in self.labels else "test"
@@ -93,6 +93,10 @@ class Setting:
     def arms_of(self, augmentation: str, regime: Regime | None = None) -> list[Arm]:
         """From the least randomness to the most."""
         return [arm for arm in self.arms if arm.augmentation == augmentation and regime in (None, arm.regime)]
+
+    def ends_of(self, augmentation: str) -> list[Arm]:
+        """The smallest k, then MRR, as far as the study has them."""
+        return self.arms_of(augmentation, "lrr")[:1] + self.arms_of(augmentation, "mrr")
 
     def column(self, arm: Arm, name: str) -> np.ndarray:
         return np.array([run.row.get(name) for run in self.runs[arm].values()], dtype=float)

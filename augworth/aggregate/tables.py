@@ -15,7 +15,7 @@ from augworth.aggregate.compare import (
     corrected_levels,
     verdict,
 )
-from augworth.aggregate.intervals import Estimate, over_seeds
+from augworth.aggregate.intervals import Estimate
 from augworth.aggregate.load import BASELINE, METRIC_COLUMNS, Arm, Row, Setting, load_study
 from augworth.aggregate.real_samples import LearningCurve, learning_curve
 from augworth.aggregate.study import StudyOutline
@@ -54,6 +54,8 @@ class Findings:
     """All that is known of one setting, for the tables, the figures and the sentences alike."""
 
     outline: StudyOutline
+    label: str
+    """What tells this setting from the study's others; empty if there are none."""
     comparisons: Comparisons
     levels: Levels
     summary: dict[Arm, Row]
@@ -65,6 +67,10 @@ class Findings:
         return self.comparisons.setting
 
     @property
+    def mixing(self) -> list[str]:
+        return self.outline.mixing.get(self.setting.dataset, [])
+
+    @property
     def score_column(self) -> str:
         return f"test_{METRIC_COLUMNS[self.outline.metric]}"
 
@@ -72,12 +78,14 @@ class Findings:
 def analyse(outline: StudyOutline) -> list[Findings]:
     study = [compare(setting, outline) for setting in load_study(outline)]
     levels = corrected_levels(study)
+    varying = [key for key in ("dataset", "model") if len({each.setting.keys[key] for each in study}) > 1]
     findings = []
     for each in study:
         summary = _summary(each, levels, outline)
         curve = learning_curve(each.setting, f"test_{METRIC_COLUMNS[outline.metric]}")
         real_samples = _real_samples(each, curve, summary) if curve else {}
-        findings.append(Findings(outline, each, levels, summary, curve, real_samples))
+        label = ", ".join(each.setting.keys[key] for key in varying)
+        findings.append(Findings(outline, label, each, levels, summary, curve, real_samples))
     return findings
 
 
@@ -200,7 +208,7 @@ def _separation_rows(findings: Findings) -> Iterator[Row]:
         row |= {"split": findings.setting.split, "n": separation.seeds}
         row["gap_lrr"], row["gap_mrr"] = separation.gaps
         row |= _with_interval("widening", separation.widening)
-        yield row | {"verdict": verdict(separation, findings.levels.contrasts, WIDTH)}
+        yield row | {"verdict": verdict(separation, findings.levels.pairs, WIDTH)}
 
 
 def _curve_rows(findings: Findings) -> Iterator[Row]:
@@ -231,10 +239,6 @@ def published_rows(findings: Findings) -> Iterator[Row]:
         row["published_acc"], row["published_acc_std"] = cell.accuracy
         row["published_air"], row["published_air_std"] = cell.air or (math.nan, math.nan)
         yield row | {"published_aw": math.nan if cell.aw is None else cell.aw}
-
-
-def mean_of(findings: Findings, arm: Arm, column: str) -> Estimate:
-    return over_seeds(findings.setting.column(arm, column))
 
 
 OPTIONAL_TABLES = {

@@ -1,0 +1,191 @@
+"""The report's parts on the measures beyond the paper."""
+
+import math
+from collections.abc import Iterator
+
+from augworth.aggregate import wording as say
+from augworth.aggregate.compare import verdict
+from augworth.aggregate.document import Part
+from augworth.aggregate.load import BASELINE, Row
+from augworth.aggregate.questions import Pictures
+from augworth.aggregate.ranking import ranked
+from augworth.aggregate.tables import Findings
+
+ON_THE_CLAIM = {
+    "more linear": "makes the model more linear, as claimed",
+    "less linear": "makes the model less linear, against the claim",
+    "inconclusive": "is not shown to make the model more linear, or less",
+    None: "has too few seeds for a verdict on linearity",
+}
+
+
+def _class_sentences(findings: Findings) -> Iterator[str]:
+    comparisons, level = findings.comparisons, findings.levels.classes
+    tested = {
+        arm: gains for arm, gains in comparisons.class_gains.items() if comparisons.gains[arm].seeds > 1
+    }
+    if not tested:
+        return
+    classes = findings.setting.facts[0].classes
+    harmed = {
+        arm: sorted(
+            (label for label in gains if gains[label].sign(level) < 0), key=lambda label: gains[label].value
+        )
+        for arm, gains in tested.items()
+    }
+    hidden = {
+        arm: labels
+        for arm, labels in harmed.items()
+        if labels and findings.summary[arm]["verdict"] != "harms"
+    }
+    for arm, labels in hidden.items():
+        overall = (
+            "helps overall" if findings.summary[arm]["verdict"] == "helps" else "is inconclusive overall"
+        )
+        names = say.listed(
+            f"class {classes[label]} ({say.signed(tested[arm][label].value)})" for label in labels
+        )
+        yield f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {overall}, yet harms {names}."
+    if not hidden:
+        apart = ", apart from arms that harm overall" * any(harmed.values())
+        yield say.opening(findings, f"no arm is shown to harm any one class{apart}.")
+
+
+def _worst_class_rows(findings: Findings) -> Iterator[list[str]]:
+    for arm, gains in findings.comparisons.class_gains.items():
+        if findings.comparisons.gains[arm].seeds:
+            label, gain = min(gains.items(), key=lambda item: item[1].value)
+            cells = [findings.setting.facts[0].classes[label], say.cell(gain), str(gain.seeds)]
+            yield [*say.arm_cells(arm), *cells, verdict(gain, findings.levels.classes) or say.ABSENT]
+
+
+def classes_part(study: list[Findings], pictures: Pictures) -> Part:
+    header = ["augmentation", "arm", "class", "gain in recall", "n", "verdict"]
+    caption = "The class that gains least under each arm, in points, with 95% intervals"
+    note = "The lowest of many gains tends to look worse than it is. The verdict allows for that."
+    table = say.study_table(study, caption, header, _worst_class_rows, 3, notes=[note], folded=True)
+    points = [sentence for each in study for sentence in _class_sentences(each)]
+    return Part(title="Does any class lose?", points=points, blocks=[*pictures["classes"], *table])
+
+
+def _linearity_points(findings: Findings) -> Iterator[str]:
+    for arm in findings.comparisons.mixing_arms:
+        change = findings.comparisons.linearity[arm]
+        sentence = f"{arm.augmentation} {say.under(arm)}{say.where(findings)} "
+        sentence += ON_THE_CLAIM[findings.summary[arm]["linearity_verdict"]]
+        if change.seeds:
+            baseline = say.number(findings.summary[BASELINE]["matched_gap"], 3)
+            sentence += f": from the baseline's {baseline}, the gap changes by {say.stated(change, '', 3)}"
+        yield f"{sentence}."
+
+
+def _linearity_rows(findings: Findings) -> Iterator[list[str]]:
+    for arm, row in findings.summary.items():
+        if not math.isnan(row["linearity_gap"]):
+            cells = [say.number(row[name], 3) for name in ("linearity_gap", "confidence", "matched_gap")]
+            ends = (row[f"matched_gap_change{end}"] for end in ("", "_low", "_high"))
+            change = say.with_span(next(ends), next(ends), next(ends), lambda value: say.signed(value, 3))
+            yield [*say.arm_cells(arm), say.runs_cell(row), *cells, change]
+
+
+def linearity_part(study: list[Findings], pictures: Pictures) -> Part:
+    header = ["augmentation", "arm", "n", "raw gap", "confidence", "gap at equal confidence", "change"]
+    table = say.study_table(study, "The linearity gap of each arm", header, _linearity_rows, folded=True)
+    points = [point for each in study for point in _linearity_points(each)]
+    lead = (
+        "The linearity gap is the distance between a model's prediction on a blend of two test samples and "
+        "the same blend of its two predictions. Low confidence alone shrinks it, so models are compared at "
+        "equal mean confidence. "
+    )
+    lead += "The claim to test is that mixing ops shrink it." if points else "This study has no mixing op."
+    return Part(
+        title="Does mixing make the model more linear?" if points else "Linearity",
+        lead=[lead],
+        points=points,
+        blocks=[*pictures["linearity"], *table],
+    )
+
+
+def _affinity_rows(findings: Findings) -> Iterator[list[str]]:
+    for name in ranked(findings):
+        arm = findings.setting.arms_of(name)[-1]
+        row, baseline = findings.summary[arm], findings.summary[BASELINE]
+        if row["n"] or row["n_probes"]:
+            losses = [say.number(each["final_loss"], 4) for each in (row, baseline)]
+            yield [
+                *(name + " †" * (name in findings.mixing), arm.randomness, say.number(row["affinity"], 3)),
+                *(str(row["n_probes"]), say.number(row["diversity"]), *losses, say.runs_cell(row)),
+            ]
+
+
+def affinity_part(study: list[Findings], pictures: Pictures) -> Part:
+    header = ["augmentation", "arm", "Affinity", "n", "Diversity", "final loss", "baseline's", "n"]
+    notes = ["† Mixes two samples, which lowers Affinity; soft labels also put a floor under the loss."]
+    notes *= any(each.mixing for each in study)
+    table = say.study_table(study, "Affinity and Diversity", header, _affinity_rows, notes=notes)
+    lead = (
+        "Affinity is the baseline model's accuracy on augmented test samples over its accuracy on clean "
+        "ones: near 1, variants look like the data. Diversity is the final training loss over the "
+        "baseline's: the higher, the harder variants are to fit. That divisor can be near zero, so both losses are shown."
+    )
+    return Part(title="Affinity, Diversity and the loss", lead=[lead], blocks=[*table, *pictures["loss"]])
+
+
+def _sized(row: Row, name: str, digits: int) -> str:
+    ends = row[name], row[f"{name}_low"], row[f"{name}_high"]
+    return say.with_span(*ends, lambda value: say.number(value, digits))
+
+
+def _real_sample_points(findings: Findings) -> Iterator[str]:
+    if findings.setting.curve_rows and not findings.curve:
+        yield say.opening(
+            findings,
+            "no curve can be fitted: that takes a seed with three finished sizes, and a score that rises.",
+        )
+    for name in ranked(findings):
+        arm = findings.setting.arms_of(name)[0]
+        if not (row := findings.real_samples.get(arm)):
+            continue
+        subject = f"a variant from {name} {say.under(arm)}"
+        if math.isinf(row["equivalent_samples"]):
+            yield say.opening(findings, f"{subject} gives a gain that the fitted curve never reaches.")
+        else:
+            worth = f"{say.number(row['per_variant'])} real samples"
+            ends = say.span(row["per_variant_low"], row["per_variant_high"], say.number)
+            details = [f"95% interval {ends}"] * (ends != say.ABSENT) + [f"n={row['n']}"]
+            details += ["extrapolated"] * row["extrapolated"]
+            yield say.opening(findings, f"{subject} is worth {worth} ({', '.join(details)}).")
+
+
+def _real_sample_rows(findings: Findings) -> Iterator[list[str]]:
+    for arm, row in findings.real_samples.items():
+        cells = _sized(row, "equivalent_samples", 0), _sized(row, "per_variant", 2)
+        yield [
+            *say.arm_cells(arm),
+            str(row["n"]),
+            *cells,
+            "extrapolated" if row["extrapolated"] else "measured",
+        ]
+
+
+def real_samples_part(study: list[Findings], pictures: Pictures) -> Part:
+    header = ["augmentation", "arm", "n", "equivalent training set", "real samples per variant", "range"]
+    notes = [
+        f"The curve{say.where(each)} rests on {say.counted(len(each.curve.scores), 'seed')} and on "
+        f"{each.curve.sizes[0]:,} to {each.curve.sizes[-1]:,} samples; "
+        f"the arms train on {each.curve.samples:,}."
+        for each in study
+        if each.curve
+    ]
+    caption = "Every arm in real samples, with 95% intervals"
+    table = say.study_table(study, caption, header, _real_sample_rows, notes=notes, folded=True)
+    lead = (
+        "The baseline was also trained on more and on fewer real samples. That curve says how many it would "
+        "take to match an arm's gain on the test split. Below zero, a variant costs real samples."
+    )
+    return Part(
+        title="What is a variant worth in real samples?",
+        lead=[lead],
+        points=[point for each in study for point in _real_sample_points(each)],
+        blocks=[*pictures["learning_curve"], *table],
+    )

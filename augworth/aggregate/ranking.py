@@ -1,0 +1,120 @@
+"""What a study's report leads with: the augmentations by gain, and two verdicts for each."""
+
+import math
+
+from augworth.aggregate import wording as say
+from augworth.aggregate.canvas import look
+from augworth.aggregate.document import Gain, Part, Ranked, Ranking
+from augworth.aggregate.intervals import LEVEL, MOST_SEEDS
+from augworth.aggregate.load import BASELINE, Arm
+from augworth.aggregate.tables import Findings
+
+VERBS = {
+    "helps": ("helps", "help"),
+    "harms": ("harms", "harm"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+}
+
+
+def ranked(findings: Findings) -> list[str]:
+    """By the gain with the least randomness; augmentations that have no runs yet come last."""
+
+    def loss(name: str) -> float:
+        gain = findings.comparisons.gains[findings.setting.arms_of(name)[0]]
+        return -gain.value if gain.seeds else math.inf
+
+    return sorted(findings.setting.augmentations, key=loss)
+
+
+def headlines(findings: Findings) -> list[str]:
+    by_randomness: dict[str, list[Arm]] = {}
+    for name in ranked(findings):
+        for arm in findings.setting.ends_of(name):
+            by_randomness.setdefault(say.under(arm), []).append(arm)
+    sentences = []
+    for when, arms in by_randomness.items():
+        clauses = []
+        for verdict, verbs in VERBS.items():
+            if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] == verdict]:
+                clauses.append(f"{say.listed(names)} {verbs[len(names) > 1]}")
+        if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] is None]:
+            clauses.append(f"there is no verdict on {say.listed(names)}, with fewer than two paired seeds")
+        sentences.append(say.opening(findings, f"{when}: {'; '.join(clauses)}."))
+    return sentences
+
+
+def _remarks(findings: Findings, arm: Arm) -> list[str]:
+    row = findings.summary[arm]
+    remarks = say.lacking(row) + [f"baseline: {each}" for each in say.lacking(findings.summary[BASELINE])]
+    if findings.setting.split == "val":
+        remarks.append(f"on test: {say.cell(findings.comparisons.test_gains[arm])}")
+    if row["verdict"] != "inconclusive":
+        return remarks
+    if row["seeds_needed"]:
+        return [*remarks, f"about {row['seeds_needed']} seeds could settle it"]
+    if row["limited_by"] == "samples":
+        return [*remarks, f"needs more {findings.setting.split} samples, not more seeds"]
+    return [*remarks, f"would take more than {MOST_SEEDS:,} seeds"]
+
+
+def _ranking(findings: Findings) -> Ranking:
+    setting, gains = findings.setting, findings.comparisons.gains
+    arms = [arm for name in setting.augmentations for arm in setting.ends_of(name)]
+    ends = [
+        0.0,
+        *(end for arm in arms for end in (gains[arm].value, *gains[arm].interval()) if not math.isnan(end)),
+    ]
+    left, width = min(ends), max(ends) - min(ends) or 1
+
+    def place(value: float) -> float:
+        return round(3 + 94 * (value - left) / width, 2)
+
+    def gain_of(arm: Arm) -> Gain:
+        gain = gains[arm]
+        low, high = gain.interval() if gain.seeds > 1 else (gain.value, gain.value)
+        return Gain(
+            randomness=arm.randomness,
+            text=say.signed(gain.value),
+            interval=f"{say.span(low, high)}, " * (gain.seeds > 1) + f"n={gain.seeds}",
+            verdict=findings.summary[arm]["verdict"],
+            remarks=_remarks(findings, arm),
+            bar=(place(low), place(gain.value), place(high)) if gain.seeds else None,
+        )
+
+    baseline, column = findings.summary[BASELINE], findings.score_column.replace("test", setting.split)
+    metric = say.METRIC_NAMES[findings.outline.metric]
+    caption = f"{setting.dataset}, {setting.model}: gain in {setting.split} {metric}"
+    if baseline["n"]:
+        caption += f" over a baseline of {say.number(baseline[column])}% (n={baseline['n']})"
+    entries = [
+        Ranked(
+            augmentation=name,
+            colour=look(findings.outline.colours[name])["color"],
+            gains=[gain_of(arm) for arm in setting.ends_of(name)],
+        )
+        for name in ranked(findings)
+    ]
+    return Ranking(caption=f"{caption}, in points, with 95% intervals", zero=place(0), entries=entries)
+
+
+def ranking_part(study: list[Findings]) -> Part:
+    lead = [
+        "The smallest k tests whether an augmentation's bias suits the task, and MRR is ordinary training. "
+        "The order is that of the gain with the least randomness."
+    ]
+    rows = [
+        (each, arm)
+        for each in study
+        for name in each.setting.augmentations
+        for arm in each.setting.ends_of(name)
+    ]
+    if any(
+        each.summary[arm]["verdict"] == "inconclusive" and each.comparisons.gains[arm].sign(LEVEL)
+        for each, arm in rows
+    ):
+        lead.append(
+            "Verdicts are corrected for how many the study gives, so a gain can be inconclusive although its "
+            "95% interval leaves out zero."
+        )
+    rankings = [_ranking(each) for each in study if each.setting.arms]
+    return Part(title="Ranking", lead=[" ".join(lead), *say.append_note(study)], blocks=list(rankings))

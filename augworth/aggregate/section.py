@@ -1,0 +1,148 @@
+"""A study's section of the report: what was run, what is amiss, and its parts in order."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import yaml
+
+from augworth.aggregate import measures, questions
+from augworth.aggregate import wording as say
+from augworth.aggregate.document import Part, Section, Table
+from augworth.aggregate.load import BASELINE, Arm, Row
+from augworth.aggregate.ranking import headlines, ranking_part
+from augworth.aggregate.tables import Findings
+
+
+def build_section(
+    study: list[Findings], pictures: questions.Pictures, arms: list[Table], published: list[Table]
+) -> Section:
+    outline = study[0].outline
+    states = Counter(row["status"] for each in study for row in each.setting.rows + each.setting.curve_rows)
+    probes = Counter(row["status"] for each in study for row in each.setting.probe_rows)
+    progress = [f"{states['finished']:,} of {say.counted(states.total(), 'run')} finished"]
+    progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
+
+    parts = [ranking_part(study), Part(title="Beside the published results", blocks=[*published])]
+    if states["finished"]:
+        parts += [
+            questions.randomness_part(study, pictures),
+            questions.separation_part(study),
+            questions.alignment_part(study, pictures),
+            measures.classes_part(study, pictures),
+            measures.linearity_part(study, pictures),
+            measures.real_samples_part(study, pictures),
+            measures.affinity_part(study, pictures),
+        ]
+    parts += [Part(title="Every arm", blocks=[*arms]), Part(title="Variants", blocks=[*pictures["variants"]])]
+    return Section(
+        name=outline.name,
+        description=outline.description,
+        progress=", ".join(progress),
+        complete=not (states["missing"] or probes["missing"]),
+        headlines=[line for each in study for line in headlines(each)] if states["finished"] else [],
+        design=_design(study),
+        warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
+        parts=[part for part in parts if part.blocks or part.points],
+        provenance=_provenance(study),
+        config=yaml.safe_dump(
+            outline.model_dump(mode="json", include={"config"})["config"],
+            allow_unicode=True,
+            sort_keys=False,
+            default_flow_style=None,
+        ),
+    )
+
+
+def _design(study: list[Findings]) -> str:
+    outline, sentences = study[0].outline, []
+    for each in study:
+        setting = each.setting
+        sentence = f"{setting.model} trains on {setting.dataset} for {say.counted(setting.epochs, 'epoch')}"
+        sentence += f", with {say.counted(len({row['seed'] for row in setting.rows}), 'seed')}"
+        used = next((row["train_samples"] for row in setting.rows if "train_samples" in row), None)
+        if used:
+            sizes = setting.facts[0].sizes | {"train": used}
+            sentence += f" and {say.listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
+        sentences.append(f"{sentence}.")
+    shown = f"an epoch shows a sample as its variant with probability {outline.augment_prob:g}."
+    if outline.lrr_originals == "append":
+        sentences.append(f"Under LRR an epoch shows every original and its variant; under MRR {shown}")
+    else:
+        sentences.append(f"In every augmented arm, {shown}")
+    if outline.base_augmentation:
+        sentences.append(f"Every arm, the baseline too, also gets {outline.base_augmentation}, drawn afresh.")
+    return " ".join(sentences)
+
+
+def _run_name(findings: Findings, row: Row) -> str:
+    arm = Arm.of(row)
+    if arm != BASELINE:
+        return f"{arm.augmentation} {say.under(arm)}{say.where(findings)}"
+    return f"the baseline{say.where(findings)}" + f" with {row['fraction']:g} of the data" * (
+        row["fraction"] != 1
+    )
+
+
+def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[str]) -> Iterator[str]:
+    lacking = [
+        f"{counts['missing']:,} of {say.counted(counts.total(), noun)}"
+        for counts, noun in ((states, "run"), (probes, "baseline probe"))
+        if counts["missing"]
+    ]
+    if lacking:
+        yield (
+            f"This study is unfinished: it lacks {say.listed(lacking)}. "
+            "Its figures and verdicts rest on the finished ones, and may change."
+        )
+    if states["diverged"]:
+        arms = Counter(
+            _run_name(each, row)
+            for each in study
+            for row in each.setting.rows + each.setting.curve_rows
+            if row["status"] == "diverged"
+        )
+        yield (
+            f"{say.counted(states['diverged'], 'run')} diverged: "
+            f"{say.listed(f'{count} of {name}' for name, count in arms.items())}. "
+            "Means, gains and verdicts are of the other runs, which flatters those arms."
+        )
+    for each in study:
+        for fact in ("device", "renderer"):
+            if len(found := {row[fact] for row in each.setting.rows if row.get(fact)}) > 1:
+                yield say.opening(each, f"the runs did not all use one {fact}: {say.listed(sorted(found))}.")
+
+
+def _data_warnings(study: list[Findings]) -> Iterator[str]:
+    for dataset, facts in {
+        each.setting.dataset: facts for each in study for facts in each.setting.facts
+    }.items():
+        for split, count in facts.duplicates.items():
+            if count:
+                yield (
+                    f"In {dataset}, an earlier split holds a copy of {count:,} of the {facts.sizes[split]:,} "
+                    f"{split} samples, which flatters scores on them."
+                )
+        if facts.skipped:
+            files = say.counted(len(facts.skipped), "unreadable file")
+            yield f"In {dataset}, {files} had to be left out: {say.listed(facts.skipped, 4)}."
+
+
+def _provenance(study: list[Findings]) -> list[tuple[str, str]]:
+    runs = [provenance for each in study for provenance in each.setting.provenance]
+    if not runs:
+        return []
+    facts = {"device": "Device", "renderer": "Renderer", "precision": "Precision", "threads": "Threads"}
+    facts["side_by_side"] = "Runs side by side"
+    lines = [
+        (title, ", ".join(map(str, sorted({getattr(run, name) for run in runs} - {None}))) or say.ABSENT)
+        for name, title in facts.items()
+    ]
+    seconds = sum(run.seconds for run in runs)
+    size, unit = next((pair for pair in ((3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s"))
+    versions = sorted({pair for run in runs for pair in run.versions.items()})
+    return [
+        *lines,
+        ("Training time", f"{seconds / size:,.1f} {unit}"),
+        ("Last run finished", max(run.finished for run in runs)),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in versions)),
+    ]
