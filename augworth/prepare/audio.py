@@ -51,6 +51,7 @@ class AudioKeys(Settings):
 
     def decode(self, file: str | BinaryIO, seconds: float) -> np.ndarray:
         import torch
+        import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
 
         torch.set_num_threads(1)
         wave = read_wave(file, self.sample_rate, seconds)

@@ -88,15 +88,32 @@ def class_folder_samples(folder: Path, split: str, prefix: str = "") -> list[Sam
 def folder_samples(root: Path) -> list[Sample]:
     """From `root/<split>/<class>/`, or else from `root/<class>/`, which all count as `train`."""
     folders = split_folders(root)
-    if not folders:
-        return class_folder_samples(root, "train")
+    others = [entry.name for entry in entries(root) if entry.is_dir() and Path(entry) not in folders.values()]
+    # Among classes of vehicles, `train` is no split.
+    if not folders or (others and len(folders) == 1 and not has_folders(*folders.values())):
+        samples = class_folder_samples(root, "train")
+        inner = {SPLIT_NAMES.get(sample.source.split("/")[1].lower()) for sample in samples}
+        if "train" in inner and inner & {"val", "test"}:
+            raise AugworthError(
+                f"{root} has splits inside its class folders. Arrange it as <split>/<class>/."
+            )
+        return samples
     if "train" not in folders:
         raise AugworthError(f"{root} has {some(list(folders))} but no train folder. Add one, or rename it.")
+    if others and len(folders) == 1:
+        raise AugworthError(
+            f"{root} has {some(others)} beside its train folder. Name the held-out folder `test` or `val`, "
+            "or move the others away to have train split for you."
+        )
     return [
         sample
         for split, folder in folders.items()
         for sample in class_folder_samples(folder, split, f"{folder.name}/")
     ]
+
+
+def has_folders(place: Path) -> bool:
+    return place.is_dir() and any(entry.is_dir() for entry in entries(place))
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

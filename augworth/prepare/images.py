@@ -64,6 +64,8 @@ class ImageKeys(Settings):
     def decode(self, file: str | BinaryIO) -> np.ndarray:
         import PIL.Image
 
+        # Left to `open`, plugins load on demand, and a second thread can miss the one it needs.
+        PIL.Image.init()
         try:
             with PIL.Image.open(file) as image:
                 if image.width * image.height > MAX_PIXELS:
@@ -98,11 +100,7 @@ class ImageKeys(Settings):
         if self.fit == "squash":
             image = image.resize((width, height), bilinear)
         elif self.fit == "crop":
-            zoom = max(width / image.width, height / image.height)
-            left, top = max(image.width - width / zoom, 0) / 2, max(image.height - height / zoom, 0) / 2
-            image = image.resize(
-                (width, height), bilinear, (left, top, image.width - left, image.height - top)
-            )
+            image = image.resize((width, height), bilinear, _centre_box(*image.size, width, height))
         else:
             zoom = min(width / image.width, height / image.height)
             inner = image.resize(
@@ -111,6 +109,21 @@ class ImageKeys(Settings):
             image = PIL.Image.new(image.mode, (width, height))
             image.paste(inner, ((width - inner.width) // 2, (height - inner.height) // 2))
         return np.asarray(image).reshape(height, width, -1)
+
+
+def _centre_box(
+    full_width: int, full_height: int, width: int, height: int
+) -> tuple[float, float, float, float]:
+    """What torchvision's `Resize` and `CenterCrop` would keep, so that only that part is resized."""
+    wide = max(full_width * height // full_height, width)
+    high = max(full_height * width // full_width, height)
+    left, top = round((wide - width) / 2), round((high - height) / 2)
+    return (
+        left * full_width / wide,
+        top * full_height / high,
+        (left + width) * full_width / wide,
+        (top + height) * full_height / high,
+    )
 
 
 def _upright(image: "Image") -> "Image":

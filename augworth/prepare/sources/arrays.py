@@ -39,9 +39,12 @@ class Arrays(Dataset):
             raise AugworthError(
                 f"{self.path} has no {', '.join(absent)}. Pass them to `numpy.savez` by name."
             )
+        inputs = [arrays[f"x_{split}"] for split in splits]
+        if len({_is_unit_scale(x) for x in inputs if x.ndim > 2 and x.size}) > 1:
+            raise AugworthError(f"{self.path}: only some splits run from 0 to 1. Save all on one scale.")
         samples, shapes = [], {}
         for split in splits:
-            x = self._inputs(f"x_{split}", arrays.pop(f"x_{split}"))
+            x = self._inputs(f"x_{split}", arrays[f"x_{split}"])
             y = self._labels(f"y_{split}", arrays[f"y_{split}"], len(x))
             shapes[f"x_{split}"] = x.shape[1:]
             stored_as = "test" if split == held_out else split
@@ -94,6 +97,10 @@ class Arrays(Dataset):
         return y.ravel().astype(np.int64)
 
 
+def _is_unit_scale(x: np.ndarray) -> bool:
+    return x.dtype.kind in "bf" and bool(0 <= x.min() <= x.max() <= 1)
+
+
 def _images(where: str, x: np.ndarray) -> np.ndarray:
     if x.ndim == 3:
         x = x[..., None]
@@ -102,9 +109,9 @@ def _images(where: str, x: np.ndarray) -> np.ndarray:
             f"{where} has shape {x.shape}, but the last axis must be 1 or 3 channels. "
             "For channels first, save `x.transpose(0, 2, 3, 1)`."
         )
-    low, high = x.min(), x.max()
-    if x.dtype.kind in "bf" and 0 <= low <= high <= 1:
+    if _is_unit_scale(x):
         return np.rint(x * np.float32(255)).astype(np.uint8)
+    low, high = x.min(), x.max()
     if x.dtype == np.uint8 or (0 <= low <= high <= 255 and (x == x.astype(np.uint8)).all()):
         return x.astype(np.uint8, copy=False)
     raise AugworthError(

@@ -15,7 +15,7 @@ from augworth.errors import AugworthError
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.folders import class_folder_samples, entries, is_clutter, some, split_folders, walk
+from augworth.prepare.folders import class_folder_samples, has_folders, is_clutter, some, split_folders, walk
 from augworth.prepare.images import SIZE, ImageKeys, Size
 from augworth.prepare.label_list import read_table
 from augworth.prepare.memo import memo
@@ -53,7 +53,7 @@ class Imagenet(ImageKeys, FileDataset):
         if all(place.is_dir() for place in places.values()):
             return self.fingerprint_samples(self._samples(cache), cache)
         # Listing the tars takes minutes, so they are hashed whole.
-        if not _has_class_folders(places["val"]):
+        if not has_folders(places["val"]):
             places["labels"] = self._label_file()
         files: dict[str, str] = {}
         for role, place in places.items():
@@ -69,7 +69,14 @@ class Imagenet(ImageKeys, FileDataset):
         return Contents(self.form(), self._samples(notes), self._decode)
 
     def _samples(self, notes: Path) -> list[Sample]:
-        return self.chosen(self._train(notes) + self._val())
+        samples = self.chosen(self._train(notes) + self._val())
+        trained = {sample.label for sample in samples if sample.split == "train"}
+        if lacking := sorted({sample.label for sample in samples} - trained):
+            raise AugworthError(
+                f"{self.path} has no training images of {some(lacking)}. "
+                "Finish copying or unpacking it, or list the `classes` that it has."
+            )
+        return samples
 
     def _images(self, split: str) -> Path | None:
         if (self.path / TARS[split]).is_file():
@@ -104,7 +111,7 @@ class Imagenet(ImageKeys, FileDataset):
 
     def _val(self) -> list[Sample]:
         place = self._place("val")
-        if _has_class_folders(place):
+        if has_folders(place):
             return class_folder_samples(place, "test", "val/")
         found: dict[str, object]
         if place.is_dir():
@@ -150,10 +157,6 @@ def devkit_labels(devkit: Path) -> dict[str, str]:
     synsets = loadmat(io.BytesIO(meta), squeeze_me=True)["synsets"]
     wnids = {int(synset["ILSVRC2012_ID"]): str(synset["WNID"]) for synset in synsets}
     return {f"ILSVRC2012_val_{line:08}": wnids[int(number)] for line, number in enumerate(truth.split(), 1)}
-
-
-def _has_class_folders(place: Path) -> bool:
-    return place.is_dir() and any(entry.is_dir() for entry in entries(place))
 
 
 @contextmanager
