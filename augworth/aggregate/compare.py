@@ -177,7 +177,7 @@ def _estimate(setting: Setting, terms: Terms, split: str, metric: Metric) -> Est
     labels = setting.labels[split]
     sizes = np.bincount(labels)
     weights = len(labels) / (np.count_nonzero(sizes) * sizes[labels])
-    return crossed(scores if metric == "auroc" else scores * weights, weights)
+    return crossed(scores if metric == "auroc" else scores * weights, float(weights.max()))
 
 
 def _class_gains(setting: Setting, arm: Arm) -> dict[int, Estimate]:

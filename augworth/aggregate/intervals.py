@@ -31,20 +31,19 @@ class Estimate:
     """The part of `seed_variance` that there would be even if no seed were better than another."""
     sample_variance: float = 0.0
     """What would remain with endless seeds."""
-    sample_degrees: float = math.inf
 
     def half_width(self, level: float = LEVEL, seeds: int | None = None) -> float:
         """NaN with fewer than two seeds. `seeds` asks what it would be with that many."""
         if self.seeds < 2:
             return math.nan
         seeds = seeds or self.seeds
-        # Each source has its own t quantile. Pooled (Satterthwaite) degrees of freedom grow just when
+        # Each source has its own quantile. Pooled (Satterthwaite) degrees of freedom grow just when
         # a few seeds agree by chance, and then give false verdicts.
-        sample_t = t_quantile(self.sample_degrees, level)
+        normal = t_quantile(math.inf, level)
         from_seeds = max(
-            t_quantile(seeds - 1, level) ** 2 * self.seed_variance, sample_t**2 * self.residual_variance
+            t_quantile(seeds - 1, level) ** 2 * self.seed_variance, normal**2 * self.residual_variance
         )
-        return math.sqrt(from_seeds * self.seeds / seeds + sample_t**2 * self.sample_variance)
+        return math.sqrt(from_seeds * self.seeds / seeds + normal**2 * self.sample_variance)
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
         half = self.half_width(level)
@@ -53,7 +52,7 @@ class Estimate:
     def sign(self, level: float) -> int:
         """The side of zero on which the whole interval lies, or 0."""
         low, high = self.interval(level)
-        return (low > 0) - (high < 0)
+        return 1 if low > 0 else -1 if high < 0 else 0
 
     def within(self, margin: float, level: float) -> bool:
         """Two one-sided tests of equivalence, each at `level`."""
@@ -65,7 +64,7 @@ class Estimate:
         return next((count for count in counts if self.half_width(level, count) < abs(self.value)), None)
 
     def limited_by_samples(self, level: float) -> bool:
-        return t_quantile(self.sample_degrees, level) ** 2 * self.sample_variance >= self.value**2
+        return t_quantile(math.inf, level) ** 2 * self.sample_variance >= self.value**2
 
 
 def over_seeds(values: np.ndarray) -> Estimate:
@@ -76,28 +75,22 @@ def over_seeds(values: np.ndarray) -> Estimate:
     return Estimate(float(values.mean()), len(values), float(values.var(ddof=1)) / len(values))
 
 
-def crossed(scores: np.ndarray, weights: np.ndarray | None = None) -> Estimate:
-    """The mean, in points, of `scores` (seed, sample), each a fraction or a difference of fractions.
+def crossed(scores: np.ndarray, heaviest: float = 1.0) -> Estimate:
+    """The mean, in points, of `scores` (seed, sample), each a difference of fractions.
 
-    `weights`, of mean 1, say how far each sample can move the mean; the scores already include them.
+    `heaviest` is the largest weight that a sample's score carries.
     """
-    samples = scores.shape[1]
-    heaviest, effective = 1.0, float(samples)
-    if weights is not None:
-        heaviest, effective = float(weights.max()), samples / float(np.mean(weights**2))
-    return _by_group(scores, np.array([samples]), heaviest, np.array([effective]))[0]
+    return _by_group(scores, np.array([scores.shape[1]]), heaviest)[0]
 
 
 def crossed_by_class(scores: np.ndarray, labels: np.ndarray) -> dict[int, Estimate]:
     """The same within each class that `labels` holds."""
     classes, sizes = np.unique(labels, return_counts=True)
-    estimates = _by_group(scores[:, np.argsort(labels, kind="stable")], sizes, 1.0, sizes)
+    estimates = _by_group(scores[:, np.argsort(labels, kind="stable")], sizes, 1.0)
     return dict(zip(classes.tolist(), estimates, strict=True))
 
 
-def _by_group(
-    scores: np.ndarray, sizes: np.ndarray, heaviest: float, effective: np.ndarray
-) -> list[Estimate]:
+def _by_group(scores: np.ndarray, sizes: np.ndarray, heaviest: float) -> list[Estimate]:
     """A two-way analysis of variance with random effects, for each run of `sizes` neighbouring columns."""
     seeds = len(scores)
     if not seeds:
@@ -120,11 +113,10 @@ def _by_group(
     # certainty: seeds are half a sample apart at least, and one unseen sample falls each way.
     seed_variance = np.maximum(seed_spread, (0.5 / sizes) ** 2) / seeds
     sample_variance = np.maximum(between_samples / divisor - residual, 0) + 2 * (heaviest / sizes) ** 2
-    columns = 100 * means, 1e4 * seed_variance, 1e4 * residual, 1e4 * sample_variance, effective - 1
-    return [
-        Estimate(value, seeds, of_seeds, of_neither, of_samples, max(degrees, 1))
-        for value, of_seeds, of_neither, of_samples, degrees in np.column_stack(columns).tolist()
-    ]
+    # Spread is taken about zero, as in McNemar's test, or a few samples that all agree would have none.
+    sample_variance += means**2 / sizes
+    columns = 100 * means, 1e4 * seed_variance, 1e4 * residual, 1e4 * sample_variance
+    return [Estimate(value, seeds, *variances) for value, *variances in np.column_stack(columns).tolist()]
 
 
 class Claim(Protocol):

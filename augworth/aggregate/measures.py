@@ -126,7 +126,8 @@ def affinity_part(study: list[Findings], pictures: Pictures) -> Part:
     lead = (
         "Affinity is the baseline model's accuracy on augmented test samples over its accuracy on clean "
         "ones: near 1, variants look like the data. Diversity is the final training loss over the "
-        "baseline's: the higher, the harder variants are to fit. That divisor can be near zero, so both losses are shown."
+        "baseline's: the higher, the harder variants are to fit. That divisor can be near zero, so both "
+        "losses are shown."
     )
     return Part(title="Affinity, Diversity and the loss", lead=[lead], blocks=[*table, *pictures["loss"]])
 

@@ -51,10 +51,10 @@ def _remarks(findings: Findings, arm: Arm) -> list[str]:
     if row["verdict"] != "inconclusive":
         return remarks
     if row["seeds_needed"]:
-        return [*remarks, f"about {row['seeds_needed']} seeds could settle it"]
+        return [*remarks, f"about {row['seeds_needed']} seeds would settle a gain this size"]
     if row["limited_by"] == "samples":
-        return [*remarks, f"needs more {findings.setting.split} samples, not more seeds"]
-    return [*remarks, f"would take more than {MOST_SEEDS:,} seeds"]
+        return [*remarks, f"a gain this small needs more {findings.setting.split} samples, not seeds"]
+    return [*remarks, f"a gain this small needs over {MOST_SEEDS:,} seeds"]
 
 
 def _ranking(findings: Findings) -> Ranking:

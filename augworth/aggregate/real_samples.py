@@ -48,15 +48,23 @@ class LearningCurve:
     law: PowerLaw
     without_each_seed: list[PowerLaw]
 
+    @classmethod
+    def fit(cls, samples: int, sizes: np.ndarray, scores: np.ndarray) -> "LearningCurve":
+        others = (scores.sum(axis=0) - scores) / (len(scores) - 1) if len(scores) > 1 else []
+        law, *without_each_seed = (
+            fit_power_law(sizes / samples, row) for row in (scores.mean(axis=0), *others)
+        )
+        return cls(samples, sizes, scores, law, without_each_seed)
+
     def equivalent(self, gain: Estimate) -> Equivalent:
         centre = self.law.log_ratio(gain.value)
         low, high = (self.law.log_ratio(end) for end in gain.interval())
-        if not self.without_each_seed:
+        if gain.seeds < 2 or not self.without_each_seed:
             low = high = math.nan
         elif math.isfinite(centre):
             from_curve = self._jackknife(gain.value)
-            low = centre - math.hypot(centre - low, from_curve) if gain.seeds > 1 else math.nan
-            high = centre + math.hypot(high - centre, from_curve) if gain.seeds > 1 else math.nan
+            low = centre - math.hypot(centre - low, from_curve)
+            high = centre + math.hypot(high - centre, from_curve)
         with np.errstate(over="ignore"):
             samples, low, high = (self.samples * np.exp([centre, low, high])).tolist()
         return Equivalent(samples, low, high, not self.sizes[0] <= samples <= self.sizes[-1])
@@ -96,9 +104,5 @@ def learning_curve(setting: Setting, column: str) -> LearningCurve | None:
 
     samples, sizes = baselines[0]["train_samples"], np.array(sorted(by_size))
     scores = np.array([[by_size[size][seed] for size in sizes] for seed in seeds])
-    means = scores.mean(axis=0)
-    law = fit_power_law(sizes / samples, means)
-    if law.a < 1e-6 or means[-1] <= means[0]:
-        return None
-    others = (scores.sum(axis=0) - scores) / (len(seeds) - 1) if len(seeds) > 1 else []
-    return LearningCurve(samples, sizes, scores, law, [fit_power_law(sizes / samples, row) for row in others])
+    curve = LearningCurve.fit(samples, sizes, scores)
+    return curve if curve.law.a > 1e-6 and scores[:, -1].mean() > scores[:, 0].mean() else None

@@ -28,15 +28,16 @@ def contact_sheet(
 ) -> Figure:
     """The first few of `original` (sample, ...) and `variant` (variant, sample, ...).
 
-    `partner_label` and `weight` are (variant, sample). A partner is named where the label has a share of
-    it or where its class differs, so for unmixed variants pass the sample's own label, or −1.
+    `partner_label` and `weight` are (variant, sample). For unmixed variants the weight is 1, and the
+    partner's label is the sample's own or −1.
     """
     samples = MOST_SAMPLES[kind]
     original, label = original[:samples], label[:samples]
     variant, partner_label, weight = (
         each[:MOST_VARIANTS, :samples] for each in (variant, partner_label, weight)
     )
-    mixed = (partner_label >= 0) & ((weight < 1) | (partner_label != label))
+    paired = partner_label >= 0
+    mixed = paired & np.any(paired & ((weight < 1) | (partner_label != label)))
     notes = {
         (row, column): f"+ {short(classes[partner_label[row, column]], 14)}\nweight {weight[row, column]:.2f}"
         for row, column in np.argwhere(mixed).tolist()

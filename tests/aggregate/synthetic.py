@@ -4,10 +4,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
+from augworth.aggregate.compare import compare, corrected_levels
+from augworth.aggregate.load import Arm, Run, Setting
 from augworth.aggregate.study import Expected, ExpectedRun, StudyOutline
 from augworth.store import records
+
+HOSTILE = (
+    "<b>&_50%",
+    "=1+1",
+    r"_$\nope{x^2$ a|b",
+    "[../*x*]#~",
+    "@é--猫",
+    '<img src="missing.png">`x`',
+    "-" + "long" * 30,
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,7 @@ class World:
     kind: str = "image"
     ks: tuple = (1,)
     mrr: bool = True
+    append: bool = False
     seeds: int = 6
     samples: int = 1500
     splits: tuple = ("test",)
@@ -63,7 +77,7 @@ def outline_of(world, folder, runs=(), probes=(), **changes):
         "mixing": {dataset: list(world.mixing) for dataset in world.datasets},
         "colours": {name: number for number, name in enumerate(world.gains)},
         "augment_prob": 0.5,
-        "lrr_originals": "mix",
+        "lrr_originals": "append" if world.append else "mix",
         "base_augmentation": None,
         "metric": "accuracy",
         "margin": 1.0,
@@ -94,6 +108,25 @@ def write_study(folder, world, **changes):
                     probes.append(Expected(path=Path(folder) / "probes" / f"{len(probes)}.json", **keys))
                     write_probe(world, probes[-1], rng)
     return outline_of(world, folder, runs, probes, **changes)
+
+
+def simulate(world, rng, **changes):
+    """One study's comparisons and levels, without touching the disk."""
+    setting = Setting("shapes", world.model, world.epochs, labels={"test": labels_of(world)})
+    difficulty = rng.standard_normal(world.samples)
+    for arm in map(Arm._make, world.arms()):
+        correct = world.correct(rng, difficulty, world.true_accuracy(arm.augmentation, arm.regime))
+        gaps = rng.normal(0.2 + world.linearity * (arm.augmentation in world.mixing), 0.003, world.seeds)
+        setting.runs[arm] = {
+            seed: Run(Path(), {"matched_gap": gaps[seed]}, {}, {"test": hits}, {})
+            for seed, hits in enumerate(correct)
+        }
+    comparisons = compare(setting, outline_of(world, ".", **changes))
+    return comparisons, corrected_levels([comparisons])
+
+
+def read_table(outline, name):
+    return pd.read_csv(outline.folder / f"{name}.csv")
 
 
 def labels_of(world):
@@ -131,7 +164,7 @@ def write_run(world, run, correct, rng, **changes):
         "regime": run.regime,
         "k": run.k,
         "epochs": run.epochs,
-        "steps": 10 * run.epochs,
+        "steps": 10 * run.epochs * (1 + (world.append and run.regime == "lrr")),
         "train_samples": round(100 * run.fraction),
         "distinct_variants": run.k,
         "diverged": False,
@@ -164,7 +197,7 @@ def write_run(world, run, correct, rng, **changes):
 def diverge(world, run):
     run.path.with_suffix(".npz").unlink()
     empty = {"train_acc": None, "invariance": {}, "linearity": None, "loss_train": [None]}
-    write_run(world, run.model_copy(), {}, np.random.default_rng(0), diverged=True, **empty)
+    write_run(world, run, {}, np.random.default_rng(0), diverged=True, **empty)
 
 
 def sheet_arrays(shape, classes, mixing, rng, dtype=np.uint8):
