@@ -11,7 +11,7 @@ from augworth.prepare.contents import Outline, Sample, class_names, rank
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.fingerprint import fingerprint
 from augworth.prepare.folders import folder_samples, portable, some
-from augworth.prepare.label_list import listed_samples
+from augworth.prepare.label_list import NO_VALUE, listed_samples, meaning
 from augworth.prepare.splitting import hold_out
 
 DataPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -107,13 +107,15 @@ class FolderDataset(FileDataset):
         return labels if labels.is_file() else self.path / labels
 
     def _check_spellings(self, samples: list[Sample]) -> None:
-        seen: dict[str | float, str] = {}
+        seen: dict[str, str] = {}
         for name in class_names(sample.label for sample in samples):
-            # Single letters are left alone: `A` and `a` are two classes of handwriting.
-            number = name.replace(".", "", 1).isdecimal()
-            meaning = float(name) if number else name.casefold() if len(name) > 1 else name
-            if seen.setdefault(meaning, name) != name:
+            if self.labels and meaning(name) in NO_VALUE:
                 raise AugworthError(
-                    f"{self.labels or self.path} has the classes `{seen[meaning]}` and `{name}`. "
+                    f"{self.labels} has the label `{name}`. Delete the rows without a label "
+                    "or, if that is a class, list all classes under `classes`."
+                )
+            if seen.setdefault(meaning(name), name) != name:
+                raise AugworthError(
+                    f"{self.labels or self.path} has the classes `{seen[meaning(name)]}` and `{name}`. "
                     "Spell them alike or, if they do differ, list all classes under `classes`."
                 )

@@ -36,7 +36,9 @@ def portable(name: str) -> str:
     """The same text whichever system wrote the name: macOS stores accents decomposed."""
     if name.isascii():
         return name
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+    return unicodedata.normalize(
+        "NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    )
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
@@ -94,9 +96,7 @@ def folder_samples(root: Path) -> list[Sample]:
         samples = class_folder_samples(root, "train")
         inner = {SPLIT_NAMES.get(sample.source.split("/")[1].lower()) for sample in samples}
         if "train" in inner and inner & {"val", "test"}:
-            raise AugworthError(
-                f"{root} has splits inside its class folders. Arrange it as <split>/<class>/."
-            )
+            raise AugworthError(f"{root} has splits inside its class folders. It needs <split>/<class>/.")
         return samples
     if "train" not in folders:
         raise AugworthError(f"{root} has {some(list(folders))} but no train folder. Add one, or rename it.")

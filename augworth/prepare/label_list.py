@@ -3,6 +3,8 @@
 import csv
 import io
 import os
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -16,6 +18,17 @@ COLUMNS = {
     "split": ("split",),
     "group": ("group",),
 }
+
+NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "?")
+
+
+def meaning(name: str) -> str:
+    """The same for two spellings that a person would take for one class, or one group."""
+    plain = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() and not c.isspace())
+    if re.fullmatch(r"\d+(\.0*)?", plain):
+        return str(int(plain.partition(".")[0]))
+    # `A` and `a` are two classes of handwriting.
+    return plain.casefold().removesuffix(".") if len(plain) > 1 else plain or name
 
 
 def read_table(
@@ -60,7 +73,7 @@ def listed_samples(root: Path, file: Path) -> tuple[list[Sample], dict[str, str]
             raise AugworthError(f"{where}: {source} is also on line {lines[source]}. List each file once.")
         samples.append(Sample(split, row["label"], source, str(root / written)))
         if "group" in row:
-            groups[source] = row["group"].casefold()
+            groups[source] = meaning(row["group"])
     if not samples:
         raise AugworthError(f"{file} lists no files.")
     _check_groups(file, samples, groups)

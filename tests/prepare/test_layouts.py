@@ -146,6 +146,8 @@ def test_a_changed_label_is_other_data(listed, survey):
         (CLEAN.replace("cat,train", '"cat,train'), "quotation marks"),
         (CLEAN.replace("dog,test", "Dog,test"), "`Dog` and `dog`"),
         (CLEAN.replace("cat,test", "1.0,test").replace("cat", "1"), "`1.0` and `1`"),
+        (CLEAN.replace("dog,test", "ｄｏｇ.,test"), "`dog` and `ｄｏｇ.`"),
+        (CLEAN.replace("dog,test", "#N/A,test"), "the label `#N/A`"),
         (CLEAN.replace("d.png", "./sub/b.png"), "line 5: sub/b.png is also on line 3"),
         (CLEAN.replace("d.png", "d"), "not in .*: d\\."),
         (CLEAN.replace("train", "test"), "no training samples"),
