@@ -1,6 +1,6 @@
 """A study's section of the report: what was run, what is amiss, and its parts in order."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import yaml
@@ -54,16 +54,19 @@ def build_section(
 
 
 def _design(study: list[Findings]) -> str:
-    outline, sentences = study[0].outline, []
-    for each in study:
-        setting = each.setting
-        sentence = f"{setting.model} trains on {setting.dataset} for {say.counted(setting.epochs, 'epoch')}"
-        sentence += f", with {say.counted(len({row['seed'] for row in setting.rows}), 'seed')}"
-        used = next((row["train_samples"] for row in setting.rows if "train_samples" in row), None)
-        if used:
+    outline = study[0].outline
+    datasets: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for setting in (each.setting for each in study):
+        seeds = len({row["seed"] for row in setting.rows})
+        terms = f"for {say.counted(setting.epochs, 'epoch')} and {say.counted(seeds, 'seed')}"
+        if used := next((row["train_samples"] for row in setting.rows if "train_samples" in row), None):
             sizes = setting.facts[0].sizes | {"train": used}
-            sentence += f" and {say.listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
-        sentences.append(f"{sentence}.")
+            terms += f", with {say.listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
+        datasets[setting.model, terms].append(setting.dataset)
+    sentences = [
+        f"The model {model} trains on {say.listed(names)} {terms}."
+        for (model, terms), names in datasets.items()
+    ]
     shown = f"an epoch shows a sample as its variant with probability {outline.augment_prob:g}."
     if outline.lrr_originals == "append":
         sentences.append(f"Under LRR an epoch shows every original and its variant; under MRR {shown}")

@@ -11,6 +11,7 @@ from augworth.aggregate.canvas import FAINT, INK, Key, class_look, panels, short
 from augworth.store.records import Kind
 
 MOST_SAMPLES = {"image": 8, "spectrogram": 4, "points": 400}
+NAME_LENGTHS = {"image": 13, "spectrogram": 26, "points": 13}
 MOST_VARIANTS = 4
 MOST_CLASSES = 8
 MOST_NOTES = 8
@@ -39,7 +40,10 @@ def contact_sheet(
     paired = partner_label >= 0
     mixed = paired & np.any(paired & ((weight < 1) | (partner_label != label)))
     notes = {
-        (row, column): f"+ {short(classes[partner_label[row, column]], 14)}\nweight {weight[row, column]:.2f}"
+        (
+            row,
+            column,
+        ): f"+ {short(classes[partner_label[row, column]], NAME_LENGTHS[kind])}\nweight {weight[row, column]:.2f}"
         for row, column in np.argwhere(mixed).tolist()
     }
     with styled():
@@ -49,6 +53,7 @@ def contact_sheet(
             for (row, column), note in list(notes.items())[:MOST_NOTES]:
                 x, y = _in_plane(variant[row], label)[column]
                 axes.annotate(note, (x, y), (3, 3), textcoords="offset points", fontsize=5.5)
+            axes.margins(0.15 if notes else 0.05)
             axes.set_title(short(title, 60))
             return figure
         return _mosaic(kind, [original, *variant], [classes[each] for each in label], notes, title)
@@ -99,7 +104,7 @@ def _mosaic(
 ) -> Figure:
     """One axes holds every tile, which draws many times faster than an axes for each."""
     height, width = rows[0].shape[1:3]
-    tile = (0.72, 0.72 * np.clip(height / width, 0.5, 2)) if kind == "image" else (1.5, 0.85)
+    tile = (0.75, 0.75 * np.clip(height / width, 0.5, 2)) if kind == "image" else (1.5, 0.85)
     step = tile[0] + 0.07, tile[1] + (0.3 if notes else 0.07)
     size = step[0] * max(len(names), 3), step[1] * len(rows)
     figure, (axes,) = panels(1, 1, size, margins=(0.65, 0.0, 0.5 if title else 0.25))
@@ -122,9 +127,9 @@ def _mosaic(
                 interpolation="nearest" if max(height, width) < 100 else "antialiased",
             )
             if not row:
-                axes.text(middle, -0.05, short(names[column], int(tile[0] * 19)), ha="center", fontsize=7)
+                axes.text(middle, -0.05, short(names[column], NAME_LENGTHS[kind]), ha="center", fontsize=7)
             if note := notes.get((row - 1, column)):
-                axes.text(middle, top + tile[1] + 0.03, note, ha="center", va="top", fontsize=6)
+                axes.text(middle, top + tile[1] + 0.03, note, ha="center", va="top", fontsize=5.8)
     axes.text(0, -0.28, short(title, 80), fontsize=9)
     axes.set(xlim=(0, size[0]), ylim=(size[1], 0))
     axes.set_axis_off()

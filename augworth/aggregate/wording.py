@@ -127,7 +127,11 @@ def append_note(study: list[Findings]) -> list[str]:
         for arm in each.setting.arms
         if arm.regime == "lrr" and each.summary[arm]["n"] and each.summary[BASELINE]["n"]
     }
-    times = "twice" if ratios <= {2} else f"up to {max(ratios):g} times"
+    times = (
+        "twice"
+        if ratios <= {2}
+        else " to ".join(f"{r:g}" for r in sorted({min(ratios), max(ratios)})) + " times"
+    )
     return [
         f"LRR appends its variants to the originals here, and takes {times} the steps of MRR and of the "
         "baseline. Its differences from them come from the longer training as well as from k."

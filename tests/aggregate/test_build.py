@@ -1,7 +1,9 @@
 """The files of a study, against values worked out from the records by other means."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,3 +206,12 @@ def test_predictions_of_another_test_set_are_refused(tmp_path):
     )
     with pytest.raises(DamagedError, match=r"14\.json does not hold a prediction for each test sample"):
         aggregate_study(outline)
+
+
+def test_the_manual_names_every_column(hostile):
+    manual = (Path(__file__).parents[2] / "docs" / "statistics.md").read_text("utf-8")
+    for name in ("runs", "summary", "real_samples"):
+        stems = {re.sub("_(std|low|high)$", "", column) for column in read_table(hostile, name)}
+        assert {
+            stem for stem in stems if f"`{stem}`" not in manual and f"`{stem}_low`" not in manual
+        } == set()
