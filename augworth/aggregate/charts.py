@@ -13,7 +13,7 @@ from augworth.aggregate.canvas import FAINT, INK, Key, look, panels, short
 from augworth.aggregate.intervals import Estimate, over_seeds
 from augworth.aggregate.load import BASELINE, Arm
 from augworth.aggregate.tables import Findings
-from augworth.aggregate.wording import METRIC_NAMES, minus
+from augworth.aggregate.wording import METRIC_NAMES, lacking, minus
 
 Point = tuple[float, float, float]
 """A value, then the two ends of its interval."""
@@ -93,21 +93,12 @@ def _against_k(
         axes.vlines(x, low, high, color=style["color"], linewidth=0.9, alpha=0.7)
         axes.plot(x, y, linestyle=":", linewidth=0.9, **style)
         axes.plot(x[limited], y[limited], color=style["color"])
-        lacking = [
-            arm.randomness
-            for arm in arms
-            if findings.summary[arm]["n_diverged"] + findings.summary[arm]["n_missing"]
-        ]
-        if lacking:
-            hollow = [each in lacking for each in points]
+        if partial := [arm.randomness for arm in arms if lacking(findings.summary[arm])]:
+            hollow = [each in partial for each in points]
             axes.plot(x[hollow], y[hollow], linestyle="", markerfacecolor="white", **style)
-    labels = [f"MRR\n(k={setting.epochs})" if each == "MRR" else each.removeprefix("k=") for each in places]
-    axes.set_xticks(
-        list(places.values()),
-        [label.replace("\n", " ") if len(places) < 4 else label.split("\n")[0] for label in labels],
-    )
+    axes.set_xticks(list(places.values()), [each.removeprefix("k=") for each in places])
     axes.set_xlim(min(places.values()) - step / 2, max(places.values()) + step / 2)
-    axes.set_xlabel("variants per sample, k")
+    axes.set_xlabel("variants per sample, k" + f" (MRR: {setting.epochs})" * ("MRR" in places))
 
 
 def score_against_k(study: list[Findings]) -> Figure:

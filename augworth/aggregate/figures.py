@@ -13,7 +13,7 @@ from augworth.aggregate.canvas import save, styled
 from augworth.aggregate.document import Picture
 from augworth.aggregate.sheet import contact_sheet
 from augworth.aggregate.tables import Findings
-from augworth.aggregate.wording import METRIC_NAMES, where
+from augworth.aggregate.wording import METRIC_NAMES, lacking, where
 from augworth.store.records import read_arrays
 
 
@@ -56,7 +56,7 @@ def _charts(study: list[Findings]) -> Iterator[Drawn]:
     if not any(row["n"] for row in rows):
         return
     metric = METRIC_NAMES[study[0].outline.metric]
-    hollow = " Hollow marks lack some runs." * any(row["n_diverged"] or row["n_missing"] for row in rows)
+    hollow = " Hollow marks lack some runs." * any(map(lacking, rows))
     if any(each.setting.arms for each in study):
         caption = (
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "

@@ -26,6 +26,11 @@ def ranked(findings: Findings) -> list[str]:
     return sorted(findings.setting.augmentations, key=loss)
 
 
+def _flagged(findings: Findings, arm: Arm) -> str:
+    diverged = findings.summary[arm]["n_diverged"]
+    return arm.augmentation + f" (where it trains: {say.counted(diverged, 'run')} diverged)" * bool(diverged)
+
+
 def headlines(findings: Findings) -> list[str]:
     by_randomness: dict[str, list[Arm]] = {}
     for name in ranked(findings):
@@ -35,7 +40,9 @@ def headlines(findings: Findings) -> list[str]:
     for when, arms in by_randomness.items():
         clauses = []
         for verdict, verbs in VERBS.items():
-            if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] == verdict]:
+            if names := [
+                _flagged(findings, arm) for arm in arms if findings.summary[arm]["verdict"] == verdict
+            ]:
                 clauses.append(f"{say.listed(names)} {verbs[len(names) > 1]}")
         if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] is None]:
             clauses.append(f"there is no verdict on {say.listed(names)}, with fewer than two paired seeds")

@@ -39,13 +39,10 @@ def contact_sheet(
     )
     paired = partner_label >= 0
     mixed = paired & np.any(paired & ((weight < 1) | (partner_label != label)))
-    notes = {
-        (
-            row,
-            column,
-        ): f"+ {short(classes[partner_label[row, column]], NAME_LENGTHS[kind])}\nweight {weight[row, column]:.2f}"
-        for row, column in np.argwhere(mixed).tolist()
-    }
+    notes = {}
+    for row, column in np.argwhere(mixed).tolist():
+        partner = short(classes[partner_label[row, column]], NAME_LENGTHS[kind])
+        notes[row, column] = f"+ {partner}\nweight {weight[row, column]:.2f}"
     with styled():
         if kind == "points":
             figure, (axes,) = panels(1, 1, (4.2, 3.6), class_key(label, classes) + POINT_KEY)

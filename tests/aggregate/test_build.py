@@ -118,6 +118,7 @@ def test_diverged_and_missing_runs_are_shown_and_pairs_stay_pairs(tmp_path):
         "missing": 2,
         "diverged": 1,
     }
+    assert "good (where it trains: 1 run diverged)" in section_text(outline)
     for name in ("summary.md", "summary.tex", "section.json"):
         text = (outline.folder / name).read_text("utf-8")
         assert "unfinished: it lacks 2 of 15 runs" in text
@@ -138,6 +139,33 @@ def test_whole_arms_without_results(tmp_path, kind, lost, state):
     assert summary["verdict"].isna().all()
     assert summary.loc[list(lost), f"n_{state}"].eq(2).all()
     assert "nan" not in section_text(outline).replace("provenance", "")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"ks": ()},
+        {"mrr": False},
+        {"gains": {}},
+        {"epochs": 1},
+        {"classes": ("only",)},
+        {"accuracy": 100 - 1e-9},
+    ],
+    ids=str,
+)
+def test_unusual_studies_aggregate(tmp_path, shape):
+    world = replace(World(gains={"a": (0, 0), "b": (0, 0)}, seeds=2, samples=60, fractions=(0.5,)), **shape)
+    assert summary_of(write_study(tmp_path, world))["n"].tolist() == [2] * len(world.arms())
+
+
+def test_models_keep_their_own_baseline_and_epochs(tmp_path):
+    first = write_study(tmp_path / "first", SMALL)
+    second = write_study(tmp_path / "second", replace(SMALL, model="deep", epochs=4, accuracy=60))
+    outline = first.model_copy(update={"runs": first.runs + second.runs})
+    summary = summary_of(outline)
+    assert summary.loc["lrr", "p"].tolist() == [12.5, 25]
+    assert summary.loc["mrr", "aw"].tolist() == pytest.approx([8 / 8, 8 / 4], rel=0.15)
+    assert "On deep, at k=1: good helps." in section_text(outline)
 
 
 def test_one_seed_gives_no_interval_and_no_verdict(tmp_path):
