@@ -52,13 +52,14 @@ class Comparison(NamedTuple):
 
 def compare_jpegs(photos: Path, *, workers: int, samples: int = 3000, repeats: int = 3) -> Comparison:
     """The JPEGs below `photos`, to a centre crop of 256×256."""
-    from PIL import Image
+    from PIL import Image, ImageOps
     from torchvision.transforms import v2
 
     fit = v2.Compose([v2.Resize(SIDE), v2.CenterCrop(SIDE)])
 
     def load(file: Path) -> np.ndarray:
         with Image.open(file) as image:
+            ImageOps.exif_transpose(image, in_place=True)
             return np.array(fit(image.convert("RGB")))
 
     with tempfile.TemporaryDirectory() as scratch:
