@@ -82,7 +82,10 @@ class Store:
     def declare(self, array: Array) -> None:
         """Make the array visible to Zarr readers, once its chunks are written."""
         text = array.dtype == TEXT
-        codec = {"name": "vlen-utf8" if text else "bytes", "configuration": {} if text else {"endian": "little"}}
+        codec = {
+            "name": "vlen-utf8" if text else "bytes",
+            "configuration": {} if text else {"endian": "little"},
+        }
         node = {
             "node_type": "array",
             "shape": array.shape,
@@ -149,7 +152,9 @@ class Store:
 
 def _encode(array: Array, values: np.ndarray) -> bytes | memoryview:
     if values.shape != array.chunk:
-        padded = np.full(array.chunk, "", object) if array.dtype == TEXT else np.zeros(array.chunk, array.dtype)
+        padded = (
+            np.full(array.chunk, "", object) if array.dtype == TEXT else np.zeros(array.chunk, array.dtype)
+        )
         padded[tuple(map(slice, values.shape))] = values
         values = padded
     if array.dtype == TEXT:

@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +31,14 @@ def atomic_write(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str, *, durable: bool = False) -> None:
     with atomic_write(path, durable=durable) as file:
         file.write(text.encode())
+
+
+def sweep_partials(folder: Path) -> None:
+    """Remove what killed writers left. One that is an hour old has no writer any more."""
+    for partial in folder.glob(".*.partial"):
+        with suppress(FileNotFoundError):
+            if time.time() - partial.stat().st_mtime > 3600:
+                partial.unlink()
 
 
 def check_version(path: Path, found: int, supported: int) -> None:

@@ -143,7 +143,9 @@ def read_record(path: Path, kind: type[AnyRecord]) -> AnyRecord:
         check_version(path, content["format_version"], FORMAT_VERSION)
         return kind.model_validate(content)
     except (ValueError, KeyError, TypeError):
-        raise DamagedError(f"{path} is not a whole run record. Delete it, and it is computed again.") from None
+        raise DamagedError(
+            f"{path} is not a whole run record. Delete it, and it is computed again."
+        ) from None
 
 
 def read_arrays(path: Path, *names: str) -> dict[str, np.ndarray]:
@@ -153,4 +155,6 @@ def read_arrays(path: Path, *names: str) -> dict[str, np.ndarray]:
         with np.load(file, allow_pickle=False) as arrays:
             return {name: arrays[name] for name in names or arrays.files if name in arrays.files}
     except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile):
-        raise DamagedError(f"{file} is missing or damaged. Delete {path}, and it is computed again.") from None
+        raise DamagedError(
+            f"{file} is missing or damaged. Delete {path}, and it is computed again."
+        ) from None

@@ -1,0 +1,3 @@
+from augworth.cli.main import main
+
+main()

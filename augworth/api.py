@@ -1,0 +1,26 @@
+"""`open_pool`, which joins what the pool stage reads to what the aggregate stage draws."""
+
+import os
+from typing import TYPE_CHECKING
+
+from augworth.pool.opened import OpenedPool
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Pool(OpenedPool):
+    __doc__ = OpenedPool.__doc__
+
+    def plot(self) -> "Figure":
+        """A contact sheet of the first originals beside their first variants."""
+        from augworth.aggregate.sheet import contact_sheet
+
+        return contact_sheet(
+            **self.excerpt(), title=f"{self.path.absolute().parent.name}, seed {self.attributes.seed}"
+        )
+
+
+def open_pool(path: str | os.PathLike[str], *, trust_code: bool = False) -> Pool:
+    """`trust_code` lets variants that keep only draws be rendered by the `call` op that the pool names."""
+    return Pool(path, trust_code=trust_code)

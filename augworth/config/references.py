@@ -1,0 +1,52 @@
+"""Checks across the sections of a config. Those that need the data are made when it is surveyed."""
+
+import re
+from collections.abc import Iterator
+
+from augworth.config.schema import Config, Study
+from augworth.draw.augmentation import mixes
+from augworth.settings import unknown
+
+# A study's name is a Snakemake target, and these are taken.
+RESERVED = {"all", "auto", "paper", "download", "prepare", "pool", "aggregate", "report", "showcase"} | {
+    f"train_{kind}" for kind in ("baseline", "lrr", "mrr")
+}
+
+
+def problems(config: Config) -> Iterator[str]:
+    for name in config.run:
+        if name != "auto" and name not in config.studies:
+            yield f"run: {unknown('study', name, config.studies)}"
+    for name, study in config.studies.items():
+        if name in RESERVED or not re.fullmatch(r"\w[\w.-]*", name):
+            yield f"studies.{name}: use another name, of letters, digits, `_`, `.` and `-`, that no rule has."
+        yield from (f"studies.{name}.{problem}" for problem in _of_study(config, study))
+
+
+def _of_study(config: Config, study: Study) -> Iterator[str]:
+    if not study.k and not study.mrr:
+        yield "k: with no k and `mrr: false` there is nothing to compare. Add a k."
+    if "none" in study.augmentations:
+        yield "augmentations: `none` is the baseline, which every study has. Remove it."
+    if 1 in study.learning_curve:
+        yield "learning_curve: 1 is the study's own baseline. Remove it."
+    for model in study.models:
+        if model not in config.models:
+            yield f"models: {unknown('model', model, config.models)}"
+        elif max(study.k, default=0) > (epochs := config.recipe(study, model).epochs):
+            yield (
+                f"k: {max(study.k)} is greater than the {epochs} epochs, so some variants would never be used. "
+                "Lower k, or raise train.epochs."
+            )
+    for dataset in study.datasets:
+        if dataset not in config.datasets:
+            yield f"datasets: {unknown('dataset', dataset, config.datasets)}"
+            continue
+        defined, base = config.ops(dataset), study.base_augmentation
+        for name in study.augmentations:
+            if name != "none" and name not in defined:
+                yield f"augmentations: {unknown('augmentation', name, defined)}"
+        if base is not None and base not in defined:
+            yield f"base_augmentation: {unknown('augmentation', base, defined)}"
+        elif base is not None and mixes(defined[base]):
+            yield "base_augmentation: it cannot mix samples, as a variant has at most one partner. Study it as an arm."

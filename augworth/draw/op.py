@@ -1,0 +1,74 @@
+"""What every op is: settings, a `draw` of parameters from keys, and a `lower` of those to primitives."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from augworth.draw.primitives import Primitive
+from augworth.settings import Settings
+from augworth.store.records import Kind
+
+Draws = dict[str, np.ndarray]
+"""Named parameters, each with one value per sample."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What an op may know about the data."""
+
+    kind: Kind
+    source: tuple[int, ...]
+    """The shape that a warp here reads from: the stored one, as long as only warps came before."""
+    shape: tuple[int, ...]
+    mean: tuple[float, ...]
+
+    @property
+    def fill(self) -> tuple[float, ...]:
+        return tuple(float(round(value)) for value in self.mean) if self.kind == "image" else self.mean
+
+
+class Op(Settings):
+    name: ClassVar[str]
+    kinds: ClassVar[tuple[Kind, ...]] = ("image",)
+    warps: ClassVar[bool] = False
+    """Lowers to warps alone."""
+    mixes: ClassVar[bool] = False
+    """Needs a partner, and draws `weight`: that of the sample's own label."""
+
+    p: float = Field(1.0, ge=0, le=1, description="The probability that a variant gets this op.")
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        raise NotImplementedError
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        raise NotImplementedError
+
+    def misfit(self, frame: Frame) -> str | None:
+        """Why these settings cannot work on this data, with the fix."""
+        return None
+
+    def choices(self) -> list["Op"]:
+        """The ops that do the work; more than one only for `one_of`."""
+        return [self]
+
+    def entry(self) -> dict[str, Any]:
+        """As the config writes it."""
+        return {self.name: self.spec()}
+
+
+def between(uniform: np.ndarray, low: float, high: float) -> np.ndarray:
+    return (low + (high - low) * uniform).astype(np.float32)
+
+
+def whole(uniform: np.ndarray, low: Any, high: Any) -> np.ndarray:
+    """An integer from `low` to `high`, both included."""
+    return (low + np.floor(uniform * (high - low + 1))).astype(np.int32)
+
+
+def box_around(draws: Draws, height: Any, width: Any, frame: Frame) -> np.ndarray:
+    """The box about the drawn `y` and `x`, clipped at the borders."""
+    top, left = draws["y"] - height // 2, draws["x"] - width // 2
+    limits = np.repeat(frame.shape[:2], 2)
+    return np.clip(np.stack([top, top + height, left, left + width], axis=1), 0, limits)

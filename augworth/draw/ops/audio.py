@@ -1,0 +1,68 @@
+"""Ops on spectrograms, which are (band, frame, 1)."""
+
+import numpy as np
+from pydantic import Field
+
+from augworth.draw.op import Draws, Frame, Op, whole
+from augworth.draw.primitives import Fill, Primitive, Roll, TimeWarp
+from augworth.draw.uniforms import uniforms
+
+
+class SpecAugment(Op):
+    name = "spec_augment"
+    kinds = ("spectrogram",)
+
+    warp: int = Field(80, ge=0, description="W: how many frames the time warp may move its anchor.")
+    frequency_mask: int = Field(27, ge=0, description="F: the most bands in a frequency mask.")
+    time_mask: int = Field(100, ge=0, description="T: the most frames in a time mask.")
+    frequency_masks: int = Field(1, ge=0, le=32, description="How many frequency masks.")
+    time_masks: int = Field(1, ge=0, le=32, description="How many time masks.")
+
+    def _masks(self) -> list[tuple[str, int, int]]:
+        """Each mask's name, axis and greatest length."""
+        return [(f"frequency{n}", 0, self.frequency_mask) for n in range(self.frequency_masks)] + [
+            (f"time{n}", 1, self.time_mask) for n in range(self.time_masks)
+        ]
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        numbers = iter(uniforms(keys, 2 + 2 * len(self._masks())))
+        draws = {
+            "anchor": whole(next(numbers), self.warp + 1, frame.shape[1] - self.warp - 2),
+            "shift": whole(next(numbers), -self.warp, self.warp),
+        }
+        for name, axis, longest in self._masks():
+            draws[f"{name}_length"] = length = whole(next(numbers), 0, longest)
+            draws[f"{name}_start"] = whole(next(numbers), 0, frame.shape[axis] - length)
+        return draws
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        steps: list[Primitive] = [TimeWarp(draws["anchor"], draws["shift"])] if self.warp else []
+        for name, axis, _ in self._masks():
+            start = draws[f"{name}_start"]
+            box = np.tile([0, frame.shape[0], 0, frame.shape[1]], (len(start), 1))
+            box[:, 2 * axis], box[:, 2 * axis + 1] = start, start + draws[f"{name}_length"]
+            steps.append(Fill(box, frame.fill))
+        return steps
+
+    def misfit(self, frame: Frame) -> str | None:
+        bands, frames = frame.shape[:2]
+        for key, limit in (("warp", (frames - 3) // 2), ("frequency_mask", bands), ("time_mask", frames)):
+            if getattr(self, key) > limit:
+                return f"{key} is {getattr(self, key)}, but {bands} bands × {frames} frames allow at most {limit}"
+        return None
+
+
+class TimeRoll(Op):
+    name = "time_roll"
+    kinds = ("spectrogram",)
+
+    frames: int = Field(50, ge=0, description="The shift is uniform within ± this.")
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        return {"shift": whole(uniforms(keys, 1)[0], -self.frames, self.frames)}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [Roll(draws["shift"] % frame.shape[1])]
+
+
+OPS = [SpecAugment, TimeRoll]

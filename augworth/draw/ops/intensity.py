@@ -1,0 +1,96 @@
+"""Ops that change values where they stand."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from augworth.draw.op import Draws, Frame, Op, between, box_around, whole
+from augworth.draw.primitives import Colour, Distribution, Fill, Noise, Primitive
+from augworth.draw.uniforms import uniforms
+
+# NTSC's RGB to YIQ. The first row is the luma.
+_YIQ = np.array([[0.299, 0.587, 0.114], [0.5959, -0.2746, -0.3213], [0.2115, -0.5227, 0.3112]])
+_LUMA = np.tile(_YIQ[0], (3, 1))
+_QUARTER_TURN = np.linalg.inv(_YIQ) @ np.array([[0, 0, 0], [0, 0, 1], [0, -1, 0]]) @ _YIQ
+
+
+class ColorJitter(Op):
+    name = "color_jitter"
+
+    brightness: float = Field(0.4, ge=0, le=1, description="The factor is uniform within 1 ± this.")
+    contrast: float = Field(0.4, ge=0, le=1, description="Likewise, about the image's own mean luma.")
+    saturation: float = Field(0.4, ge=0, le=1, description="Likewise. Grey images ignore it.")
+    hue: float = Field(0.1, ge=0, le=0.5, description="Turns in YIQ, within ± this. Grey images ignore it.")
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        middles = {"brightness": 1, "contrast": 1, "saturation": 1, "hue": 0}
+        return {
+            name: between(numbers, middle - getattr(self, name), middle + getattr(self, name))
+            for (name, middle), numbers in zip(middles.items(), uniforms(keys, 4), strict=True)
+        }
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        brightness, contrast, saturation, hue = (
+            draws[name].astype(np.float64)[:, None, None]
+            for name in ("brightness", "contrast", "saturation", "hue")
+        )
+        if frame.shape[-1] == 1:
+            return [Colour(brightness * contrast, brightness * (1 - contrast))]
+        # Saturation and hue scale and turn the chroma plane, and so leave the grey pivot alone.
+        angle = 2 * np.pi * hue
+        chroma = saturation * np.cos(angle) * (np.eye(3) - _LUMA) + saturation * np.sin(angle) * _QUARTER_TURN
+        return [Colour(brightness * contrast * (_LUMA + chroma), brightness * (1 - contrast) * _LUMA)]
+
+
+class Cutout(Op):
+    name = "cutout"
+    kinds = ("image", "spectrogram")
+
+    size: int | None = Field(None, ge=1, description="The square's side; a quarter of the image's if unset.")
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        y, x = uniforms(keys, 2)
+        return {"y": whole(y, 0, frame.shape[0] - 1), "x": whole(x, 0, frame.shape[1] - 1)}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        side = self.size or max(min(frame.shape[:2]) // 4, 1)
+        return [Fill(box_around(draws, side, side, frame), frame.fill)]
+
+
+class GaussianNoise(Op):
+    name = "gaussian_noise"
+    kinds = ("image", "spectrogram", "points")
+    distribution: ClassVar[Distribution] = "gaussian"
+
+    scale: NonNegativeFloat | list[NonNegativeFloat] = Field(
+        0.1, description="The standard deviation, or one per feature or channel. An image's range is 0 to 1."
+    )
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        return {"key": keys}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        scale = np.atleast_1d(self.scale) * (255 if frame.kind == "image" else 1)
+        return [
+            Noise(draws["key"], np.ones(len(draws["key"]), bool), self.distribution, tuple(scale.tolist()))
+        ]
+
+    def misfit(self, frame: Frame) -> str | None:
+        if np.size(self.scale) not in (1, frame.shape[-1]):
+            return f"scale must be one number or a list of {frame.shape[-1]}, one per feature or channel"
+        if frame.kind == "image" and np.max(self.scale) > 1:
+            return "scale must be at most 1, as an image's range is 0 to 1: divide grey levels by 255"
+        return None
+
+
+class UniformNoise(GaussianNoise):
+    name = "uniform_noise"
+    distribution = "uniform"
+
+    scale: NonNegativeFloat | list[NonNegativeFloat] = Field(
+        0.1, description="The noise is uniform within ± this, or one such limit per feature or channel."
+    )
+
+
+OPS = [ColorJitter, Cutout, GaussianNoise, UniformNoise]

@@ -1,0 +1,87 @@
+"""Ops that mix a sample with a partner."""
+
+import functools
+
+import numpy as np
+from pydantic import Field
+
+from augworth.draw.op import Draws, Frame, Op, box_around, whole
+from augworth.draw.primitives import Mix, Primitive
+from augworth.draw.uniforms import uniforms
+
+_INTERVALS = 4096
+
+
+@functools.cache
+def _beta_quantiles(alpha: float) -> np.ndarray:
+    from scipy.special import betaincinv
+
+    return np.asarray(betaincinv(alpha, alpha, np.linspace(0, 1, _INTERVALS + 1)))
+
+
+def _beta(uniform: np.ndarray, alpha: float) -> np.ndarray:
+    """Beta(α, α). Interpolating its quantiles spares a root search that costs more than the blend."""
+    if alpha == 1:
+        return uniform
+    fraction, below = np.modf(uniform * _INTERVALS)
+    low, high = (_beta_quantiles(alpha)[below.astype(int) + step] for step in (0, 1))
+    return np.asarray(low + fraction * (high - low))
+
+
+def _blend(share: np.ndarray) -> list[Primitive]:
+    return [Mix(share, np.zeros((len(share), 4), int))]
+
+
+class Mixup(Op):
+    name = "mixup"
+    kinds = ("image", "spectrogram", "points")
+    mixes = True
+
+    alpha: float = Field(1.0, gt=0, description="λ is Beta(α, α), then max(λ, 1 − λ).")
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        share = _beta(uniforms(keys, 1)[0], self.alpha)
+        return {"weight": np.maximum(share, 1 - share).astype(np.float32)}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return _blend(draws["weight"])
+
+
+class SamplePairing(Op):
+    name = "sample_pairing"
+    kinds = ("image", "spectrogram", "points")
+    mixes = True
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        return {"weight": np.ones(len(keys), np.float32)}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return _blend(np.full_like(draws["weight"], 0.5))
+
+
+class Cutmix(Op):
+    name = "cutmix"
+    kinds = ("image", "spectrogram")
+    mixes = True
+
+    alpha: float = Field(
+        1.0, gt=0, description="λ is Beta(α, α); the box's sides are √(1 − λ) of the image's."
+    )
+
+    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+        (rows, columns), (share, y, x) = frame.shape[:2], uniforms(keys, 3)
+        side = np.sqrt(1 - _beta(share, self.alpha))
+        draws = {
+            "y": whole(y, 0, rows - 1),
+            "x": whole(x, 0, columns - 1),
+            "height": (rows * side).astype(np.int32),
+            "width": (columns * side).astype(np.int32),
+        }
+        top, bottom, left, right = box_around(draws, draws["height"], draws["width"], frame).T
+        return draws | {"weight": (1 - (bottom - top) * (right - left) / (rows * columns)).astype(np.float32)}
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [Mix(np.ones_like(draws["weight"]), box_around(draws, draws["height"], draws["width"], frame))]
+
+
+OPS = [Mixup, SamplePairing, Cutmix]

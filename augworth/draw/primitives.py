@@ -1,0 +1,175 @@
+"""What ops lower to, and all that a renderer must apply. Every array has one row per sample."""
+
+import functools
+from dataclasses import dataclass, fields, replace
+from statistics import NormalDist
+from typing import Any, Literal, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Primitive:
+    def neutral(self) -> dict[str, Any]:
+        """The field values that leave a sample as it is."""
+        raise NotImplementedError
+
+    def then(self, following: Any) -> Self | None:
+        """Both steps as one, where they fold. `following` has this type."""
+        return None
+
+    def only(self, applied: np.ndarray) -> Self:
+        changes: dict[str, Any] = {}
+        for name, neutral in self.neutral().items():
+            changes[name] = getattr(self, name).copy()
+            changes[name][~applied] = neutral
+        return replace(self, **changes)
+
+    def __getitem__(self, samples: slice) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return type(self)(**{k: v[samples] if isinstance(v, np.ndarray) else v for k, v in values.items()})
+
+
+@dataclass(frozen=True)
+class Warp(Primitive):
+    """Bilinear, with zeros outside. `matrix` (3×3) maps output (x, y, 1) to input, both about the centre.
+
+    So the identity is a centre crop where the input is the larger.
+    """
+
+    matrix: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"matrix": np.eye(3)}
+
+    def then(self, following: Self) -> Self:
+        return type(self)(self.matrix @ following.matrix)
+
+    def in_pixels(self, source: tuple[int, ...], target: tuple[int, ...], first_centre: float) -> np.ndarray:
+        """2×3 matrices for a library that puts the centre of its first pixel at `first_centre`."""
+        middle_in, middle_out = (
+            np.array(shape[1::-1]) / 2 - 0.5 + first_centre for shape in (source, target)
+        )
+        matrix = self.matrix[:, :2].copy()
+        matrix[:, :, 2] += middle_in - matrix[:, :, 0] * middle_out[0] - matrix[:, :, 1] * middle_out[1]
+        return matrix
+
+
+@dataclass(frozen=True)
+class Colour(Primitive):
+    """pixel ← matrix · pixel + pivot · (the image's mean pixel), rounded and clamped once."""
+
+    matrix: np.ndarray
+    pivot: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"matrix": np.eye(self.matrix.shape[-1]), "pivot": 0}
+
+    def then(self, following: Self) -> Self:
+        pivot = following.matrix @ self.pivot + following.pivot @ (self.matrix + self.pivot)
+        return type(self)(following.matrix @ self.matrix, pivot)
+
+
+@dataclass(frozen=True)
+class Fill(Primitive):
+    """A box is (top, bottom, left, right), with the ends excluded. `value` is per channel."""
+
+    box: np.ndarray
+    value: tuple[float, ...]
+
+    def neutral(self) -> dict[str, Any]:
+        return {"box": 0}
+
+
+@dataclass(frozen=True)
+class Mix(Primitive):
+    """`share` of the sample and the rest of its partner; inside `box`, the partner alone."""
+
+    share: np.ndarray
+    box: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"share": 1, "box": 0}
+
+    def then(self, following: Self) -> Self:
+        # Mixes meet only as the choices of a `one_of`, so one of the two is neutral.
+        return type(self)(self.share * following.share, self.box + following.box)
+
+
+@dataclass(frozen=True)
+class Roll(Primitive):
+    """A circular shift along time, to later frames."""
+
+    shift: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"shift": 0}
+
+
+@dataclass(frozen=True)
+class TimeWarp(Primitive):
+    """Frame `anchor` moves by `shift`; the first and last stay, and those between stretch linearly."""
+
+    anchor: np.ndarray
+    shift: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"shift": 0}
+
+    def halves(self, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The anchor's new frame, and 2×3 output-to-input matrices for the frames before and from it."""
+        last, moved = frames - 1, self.anchor + self.shift
+        early, late = np.tile(np.eye(2, 3), (2, len(moved), 1, 1))
+        early[:, 0, 0] = self.anchor / moved
+        late[:, 0, 0] = (last - self.anchor) / (last - moved)
+        late[:, 0, 2] = last * (1 - late[:, 0, 0])
+        return moved, early, late
+
+
+Distribution = Literal["gaussian", "uniform"]
+
+
+@dataclass(frozen=True)
+class Noise(Primitive):
+    """Each element gets one of 65,536 equally likely quantiles, picked by 16 bits hashed from `key`."""
+
+    key: np.ndarray
+    applied: np.ndarray
+    distribution: Distribution
+    scale: tuple[float, ...]
+    """In stored units: one value, or one per entry of the last axis."""
+
+    def neutral(self) -> dict[str, Any]:
+        return {"applied": False}
+
+
+@functools.cache
+def noise_quantiles(distribution: Distribution) -> np.ndarray:
+    levels = (np.arange(2**16) + 0.5) / 2**16
+    if distribution == "uniform":
+        return (2 * levels - 1).astype(np.float32)
+    return np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), np.float32)
+
+
+@dataclass(frozen=True)
+class HostCall(Primitive):
+    """A user's callable, seeded with `key`. It runs in worker processes under either renderer."""
+
+    key: np.ndarray
+    applied: np.ndarray
+    spec: str
+    """The op's settings as JSON, from which each worker builds the callable."""
+
+    def neutral(self) -> dict[str, Any]:
+        return {"applied": False}
+
+
+def fold(steps: list[Primitive]) -> list[Primitive]:
+    folded: list[Primitive] = []
+    for step in steps:
+        both = folded[-1].then(step) if folded and type(folded[-1]) is type(step) else None
+        if both is None:
+            folded.append(step)
+        else:
+            folded[-1] = both
+    return folded

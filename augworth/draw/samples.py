@@ -1,0 +1,82 @@
+"""The samples of one split as one seed sees them: all of them, or that seed's stratified subset."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from augworth.draw.uniforms import as_unit, keys_for, shuffled
+from augworth.errors import AugworthError
+from augworth.prepare.base import BaseStore, even_block
+from augworth.store.memory import Data, Memory, gather, groups
+
+
+def stratified_subset(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Sorted rows, in the classes' proportions and with every class if they fit. Smaller subsets nest."""
+    order = shuffled((seed, "subset"), len(labels))
+    turn = np.empty(len(labels))
+    for label, positions in groups(labels[order]):
+        phase = as_unit(keys_for((seed, "subset phase"), label))
+        turn[order[positions]] = (np.arange(len(positions)) + phase) / len(positions)
+        turn[order[positions[0]]] -= 1
+    return np.sort(np.argsort(turn, kind="stable")[:size])
+
+
+class Samples:
+    """Rows count from 0 within the subset, and are cut into blocks of `block` rows."""
+
+    def __init__(self, base: BaseStore, split: str, memory: Memory, size: int | None = None, seed: int = 0):
+        self.base, self.split, self.memory = base, split, memory
+        self.form = base.attributes.form
+        labels = base.labels(split).astype(np.int64)
+        if size is not None and size > len(labels):
+            raise AugworthError(
+                f"train_size is {size}, but {base.path.name} has {len(labels)} training samples."
+            )
+        whole = size in (None, len(labels))
+        self.stored_rows = np.arange(len(labels)) if whole else stratified_subset(labels, size or 0, seed)
+        self.labels = labels[self.stored_rows]
+        self.block = even_block(len(self), base.attributes.block_size)
+        self.blocks = math.ceil(len(self) / self.block)
+        self._subset = None if whole else (size, seed)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        return np.asarray(self.base.sources(self.split)[self.stored_rows])
+
+    def block_rows(self, block: int) -> np.ndarray:
+        return np.arange(block * self.block, min((block + 1) * self.block, len(self)))
+
+    def locate(self, rows: np.ndarray) -> tuple[Data, np.ndarray]:
+        """An array that holds the rows, and where. Rows of one block are not copied."""
+        blocks, offsets = np.divmod(rows, self.block)
+        if blocks.min() == blocks.max():
+            return self._kept(int(blocks[0])), offsets
+        out = self.memory.empty((len(rows), *self.form.shape), self.form.dtype)
+        return gather(out, self._kept, blocks, offsets), np.arange(len(rows))
+
+    def take(self, rows: np.ndarray, shape: tuple[int, ...]) -> Data:
+        data, index = self.locate(rows)
+        return centre(data, shape)[index]
+
+    def _kept(self, block: int) -> Data:
+        return self.memory.keep((self.base.path, self.split, self._subset, block), lambda: self._read(block))
+
+    def _read(self, block: int) -> np.ndarray:
+        if self._subset is None:
+            return self.base.block(self.split, block)
+        rows = self.stored_rows[self.block_rows(block)]
+        out = np.empty((len(rows), *self.form.shape), self.form.dtype)
+        stored_block = self.base.arrays(self.split)[0].chunk[0]
+        return np.asarray(
+            gather(out, lambda b: self.base.block(self.split, b), *np.divmod(rows, stored_block))
+        )
+
+
+def centre(data: Data, shape: tuple[int, ...]) -> Data:
+    """A view of the middle of each sample, along the trailing axes."""
+    spans = zip(data.shape[-len(shape) :], shape, strict=True)
+    return data[(..., *(slice((have - want) // 2, (have + want) // 2) for have, want in spans))]

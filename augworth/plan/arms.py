@@ -1,0 +1,140 @@
+"""A study, expanded into its arms and runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from augworth.config.schema import Config, Study
+from augworth.draw.augmentation import misfit
+from augworth.draw.op import Frame
+from augworth.errors import AugworthError
+from augworth.prepare.dataset import Dataset, Survey
+from augworth.render.spec import AugmentationSpec, Device, RendererName
+from augworth.store.identity import digest, slug
+from augworth.train.recipe import Recipe
+from augworth.train.spec import ArmSpec, probe_spec, side_by_side
+
+
+class Engine(NamedTuple):
+    device: Device
+    renderer: RendererName
+
+
+@dataclass(frozen=True)
+class Data:
+    """A dataset of the config, surveyed."""
+
+    name: str
+    source: Dataset
+    survey: Survey
+    id: str
+    path: Path
+
+    @property
+    def train_samples(self) -> int:
+        return self.source.train_size or self.survey.sizes["train"]
+
+
+@dataclass(frozen=True)
+class Arm:
+    spec: ArmSpec
+    data: Data
+    model: str
+    augmentation: str
+    samples: int
+    run_ids: list[str]
+    """By seed."""
+    fraction: float = 1.0
+    probed: dict[str, AugmentationSpec] = field(default_factory=dict)
+    """For the baseline: the augmentations that it is measured under."""
+
+    def label(self, seed: int) -> str:
+        regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
+        return f"{slug(self.augmentation)}{regime}-seed{seed}"
+
+    def probe_ids(self, name: str) -> list[str]:
+        spec = self.probed[name].spec()
+        return [digest(probe_spec(run_id, spec)) for run_id in self.run_ids]
+
+
+def check_fit(config: Config, name: str, datasets: list[Data]) -> None:
+    study = config.studies[name]
+    for data in datasets:
+        for problem in _misfits(config, study, data):
+            raise AugworthError(f"The study {name} cannot run on the dataset {data.name}: {problem}")
+
+
+def _misfits(config: Config, study: Study, data: Data) -> Iterator[str]:
+    form, available, classes = data.survey.form, data.survey.sizes["train"], data.survey.classes
+    frame = Frame(form.kind, form.shape, form.view, ())
+    for name in [*study.augmentations, *filter(None, [study.base_augmentation])]:
+        if problem := misfit(config.ops(data.name)[name], frame):
+            yield f"in the augmentation {name}, {problem}"
+    for name in study.models:
+        if problem := config.models[name].source.misfit(form):
+            yield f"the model {name} does not fit, as {problem}."
+    for fraction in (1, *study.learning_curve):
+        if not classes <= (samples := round(fraction * data.train_samples)) <= available:
+            key = "train_size" if fraction == 1 else f"learning_curve {fraction:g}"
+            yield f"{key} asks for {samples} samples. Keep it from {classes}, one a class, to the {available} there are."
+
+
+def expand(config: Config, study: Study, datasets: list[Data], engine: Engine) -> list[Arm]:
+    return [
+        arm
+        for data in datasets
+        for model in study.models
+        for arm in _arms(config, study, data, model, engine)
+    ]
+
+
+def _arms(config: Config, study: Study, data: Data, model: str, engine: Engine) -> Iterator[Arm]:
+    source, recipe = config.models[model].source, config.recipe(study, model)
+    code = source.code()
+    if recipe.precision == "auto":
+        recipe = recipe.model_copy(update={"precision": "bfloat16" if engine.device == "cuda" else "float32"})
+
+    def specify(name: str) -> AugmentationSpec:
+        return AugmentationSpec.of(config.ops(data.name)[name], engine.renderer, engine.device)
+
+    def arm(name: str, samples: int, recipe: Recipe, about: dict[str, Any], **keys: Any) -> Arm:
+        spec = ArmSpec(
+            data=data.id,
+            train_size=data.source.train_size if samples == data.train_samples else samples,
+            model=source,
+            model_code=code,
+            recipe=recipe,
+            device=engine.device,
+            side_by_side=side_by_side(source, data.survey.form, samples, recipe),
+            base_augmentation=base,
+            **keys,
+        )
+        identity = spec.identity()
+        run_ids = [digest(identity | {"seed": seed}) for seed in range(study.seeds)]
+        return Arm(spec, data, model, name, samples, run_ids, **about)
+
+    base = specify(study.base_augmentation) if study.base_augmentation else None
+    augmentations, size = {name: specify(name) for name in study.augmentations}, data.train_samples
+    baseline = arm("none", size, recipe, {"probed": augmentations}, regime="none", k=0)
+    yield baseline
+    for name, augmentation in augmentations.items():
+        prob = None if study.lrr_originals == "append" else study.augment_prob
+        for k in sorted(study.k):
+            lrr = {"regime": "lrr", "k": k, "lrr_originals": study.lrr_originals, "augment_prob": prob}
+            yield arm(name, size, recipe, {}, augmentation=augmentation, **lrr)
+        if study.mrr:
+            mrr = {"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob}
+            yield arm(name, size, recipe, {}, augmentation=augmentation, **mrr)
+    for fraction in study.learning_curve:
+        # As many steps as the baseline, so that only the amount of data differs.
+        samples = round(fraction * size)
+        epochs = max(round(baseline.spec.steps(size) / (len(recipe.batch_edges(samples)) - 1)), 1)
+        yield arm(
+            "none",
+            samples,
+            recipe.model_copy(update={"epochs": epochs}),
+            {"fraction": fraction},
+            regime="none",
+            k=0,
+        )

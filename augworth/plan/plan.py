@@ -1,0 +1,121 @@
+"""What a call has left to do: each selected study's arms, set against what is on disk."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from augworth.aggregate.study import StudyOutline
+from augworth.config.schema import Config
+from augworth.plan.arms import Arm, Data, Engine, check_fit, expand
+from augworth.plan.outline import outline, probe_path
+from augworth.plan.results import Results
+from augworth.plan.selection import engines, select
+from augworth.plan.sizing import probe_seconds, run_seconds
+from augworth.store.identity import digest
+from augworth.train.spec import ProbeTask
+
+
+@dataclass(frozen=True)
+class Due:
+    """A run that has no record, or a finished baseline that has augmentations to be measured under."""
+
+    arm: Arm
+    seed: int
+    trains: bool
+    probes: list[ProbeTask]
+
+    @property
+    def id(self) -> str:
+        return self.arm.run_ids[self.seed]
+
+    @property
+    def seconds(self) -> float:
+        return self.trains * run_seconds(self.arm) + len(self.probes) * probe_seconds(self.arm)
+
+
+@dataclass(frozen=True)
+class PlannedStudy:
+    name: str
+    engine: Engine
+    arms: list[Arm]
+    due: list[Due]
+    outline: StudyOutline
+
+    @property
+    def runs(self) -> int:
+        return len(self.outline.runs)
+
+    @property
+    def to_train(self) -> int:
+        return sum(due.trains for due in self.due)
+
+    @cached_property
+    def seconds(self) -> float:
+        return sum(due.seconds for due in self.due)
+
+
+class Plan:
+    def __init__(
+        self, config: Config, targets: Iterable[str] = ("all",), *, on_cluster: bool = False
+    ) -> None:
+        self.config, self.on_cluster, self.results = config, on_cluster, Results(config.results)
+        self.data: dict[str, Data] = {}
+        chosen, self.skipped = select(config, targets)
+        self.studies = [self._study(name) for name in chosen]
+
+    def opening(self) -> str:
+        lines = []
+        for study in self.studies:
+            device = "the GPU" if study.engine.device == "cuda" else "the CPU"
+            state = (
+                f"{study.to_train:,} of {study.runs:,} runs to train"
+                if study.due
+                else f"all {study.runs:,} runs done"
+            )
+            lines.append(f"{study.name}: {state}, on {device} with the {study.engine.renderer} renderer.")
+        lines += [f"{name}: skipped. {why}" for name, why in self.skipped.items()]
+        return "\n".join(
+            ["augworth", *(f"  {line}" for line in lines), f"  The report goes to {self.results.report}."]
+        )
+
+    def _survey(self, name: str) -> Data:
+        if name not in self.data:
+            source = self.config.datasets[name].source
+            survey = source.survey(self.results.cache)
+            base_id = digest(survey.spec)
+            self.data[name] = Data(name, source, survey, base_id, self.results.base(name, base_id))
+        return self.data[name]
+
+    def _study(self, name: str) -> PlannedStudy:
+        study = self.config.studies[name]
+        datasets = [self._survey(dataset) for dataset in study.datasets]
+        check_fit(self.config, name, datasets)
+        # Under `auto`, a study stays with the device and renderer of its finished runs.
+        best: tuple[int, Engine, list[Arm]] | None = None
+        for engine in engines(self.config, on_cluster=self.on_cluster):
+            arms = expand(self.config, study, datasets, engine)
+            done = [run_id in self.results.finished for arm in arms for run_id in arm.run_ids]
+            if best is None or sum(done) > best[0]:
+                best = sum(done), engine, arms
+            if all(done) or not self.results.finished:
+                break
+        assert best is not None
+        _, engine, arms = best
+        due = [due for arm in arms for due in self._due(arm)]
+        return PlannedStudy(name, engine, arms, due, outline(self.config, name, arms, self.results))
+
+    def _due(self, arm: Arm) -> Iterable[Due]:
+        finished, probe_ids = self.results.finished, {name: arm.probe_ids(name) for name in arm.probed}
+        for seed, run_id in enumerate(arm.run_ids):
+            probes = [
+                ProbeTask(
+                    id=ids[seed],
+                    path=probe_path(self.results, arm, name, seed, ids[seed]),
+                    name=name,
+                    augmentation=arm.probed[name],
+                )
+                for name, ids in probe_ids.items()
+                if ids[seed] not in finished
+            ]
+            if probes or run_id not in finished:
+                yield Due(arm, seed, run_id not in finished, probes)

@@ -1,0 +1,269 @@
+"""Cutting what is due into jobs: few enough that starting them costs little, and enough to fill the cores."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from augworth.plan import sizing
+from augworth.plan.arms import Arm, Data
+from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
+from augworth.plan.outline import read_stamp, run_path, stamp_of, study_stamp
+from augworth.plan.plan import Due, Plan, PlannedStudy
+from augworth.plan.pools import Pools
+from augworth.plan.selection import check_engine
+from augworth.pool.layout import PoolTask
+from augworth.prepare.base import complete_marker
+from augworth.store.identity import slug
+from augworth.train.spec import ArmTask, RunTask
+
+Item = TypeVar("Item")
+
+# Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue.
+_SHORTEST_JOB = {False: 20.0, True: 300.0}
+LONGEST_JOB = 1800.0
+_JOBS_PER_STUDY = 16
+_PREPARE_THREADS = 8
+
+
+class Schedule:
+    """Jobs by key, each after those it waits for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.jobs = plan, dict[str, Job]()
+        self._priority = 0
+        self._prepared: dict[Path, list[str]] = {}
+        self._pooled: dict[Path, tuple[int, list[str]]] = {}
+        self._recorded_by: dict[str, str] = {}
+
+    def add_everything(self) -> "Schedule":
+        studies = self.plan.studies
+        self.pools = Pools(
+            self.plan, ((d.arm, d.seed) for s in studies for d in s.due if d.arm.spec.regime == "lrr")
+        )
+        aggregated = []
+        for self._priority, study in zip(
+            range(len(studies), 0, -1), sorted(studies, key=_cost_class), strict=True
+        ):
+            aggregated += self._aggregate(study, self._train(study))
+        self._priority = 0
+        self._report(aggregated)
+        return self
+
+    def add_all_pools(self) -> "Schedule":
+        """Also those of finished runs, which the workflow itself never builds again."""
+        runs = {
+            study.name: [
+                (arm, seed)
+                for arm in study.arms
+                if arm.spec.regime == "lrr"
+                for seed in range(len(arm.run_ids))
+            ]
+            for study in self.plan.studies
+        }
+        self.pools = Pools(self.plan, itertools.chain(*runs.values()))
+        for study in self.plan.studies:
+            self._pool(study, runs[study.name])
+        return self
+
+    def add_tables(self) -> "Schedule":
+        """From the records that there are now."""
+        self._report([key for study in self.plan.studies for key in self._aggregate(study, [])])
+        return self
+
+    def prepare(self, data: Data, *, again: bool = False) -> list[str]:
+        if data.path in self._prepared or (complete_marker(data.path).exists() and not again):
+            return self._prepared.get(data.path, [])
+        after = [
+            self._add("download", data.name, f"download {item.path}", DownloadWork(item=item), [])
+            for item in data.source.downloads()
+        ]
+        seconds = sizing.prepare_seconds(data)
+        threads = _PREPARE_THREADS if seconds > 3 else 1
+        mem_mb = sizing.TORCH_MB + round((3 * sizing.block_bytes(data) / sizing.MB + 200) * threads)
+        parts = min(math.ceil(seconds / threads / LONGEST_JOB * 4), 64) if self.plan.on_cluster else 1
+        work = PrepareWork(
+            dataset=data.source, spec=data.survey.spec, path=data.path, cache=self.plan.results.cache
+        )
+
+        def add(part: tuple[int, int] | None) -> str:
+            share = work.model_copy(update={"part": part})
+            costs = {"threads": threads, "mem_mb": mem_mb, "seconds": seconds / threads / parts}
+            return self._add("prepare", data.name, f"prepare {data.path}{_of(part)}", share, after, **costs)
+
+        after = [add((part, parts)) for part in range(parts)] if parts > 1 else after
+        return self._prepared.setdefault(data.path, [add(None)])
+
+    def _add(self, rule: str, stem: str, summary: str, work: Any, after: Iterable[str], **costs: Any) -> str:
+        job = Job(
+            rule=rule,
+            name=f"{slug(stem)}-{len(self.jobs) + 1}",
+            summary=summary,
+            work=work,
+            after=list(dict.fromkeys(after)),
+            priority=self._priority,
+            cluster=self.plan.config.cluster if self.plan.on_cluster else None,
+            **costs,
+        )
+        self.jobs[job.key] = job
+        return job.key
+
+    def _target_seconds(self, study: PlannedStudy) -> float:
+        shortest = _SHORTEST_JOB[self.plan.on_cluster or study.engine.device == "cuda"]
+        return min(max(study.seconds / _JOBS_PER_STUDY, shortest), LONGEST_JOB)
+
+    def _pool(self, study: PlannedStudy, runs: Iterable[tuple[Arm, int]]) -> None:
+        largest: dict[Path, tuple[Arm, PoolTask]] = {}
+        for arm, seed in sorted(runs, key=lambda run: run[0].spec.k):
+            task = self.pools.task(arm, seed)
+            if not self.pools.has(task) and self._pooled.get(task.path, (0, []))[0] < task.variants:
+                largest[task.path] = arm, task
+
+        def seconds(pool: tuple[Arm, PoolTask]) -> float:
+            return pool[1].stored * sizing.variant_seconds(pool[0]) + pool[1].variants * (
+                0.002 + pool[0].samples / 1e6
+            )
+
+        target, gpu = self._target_seconds(study), study.engine == ("cuda", "dali")
+        for pack in _packs(sorted(largest.values(), key=lambda pool: pool[1].path), seconds, target):
+            arms, tasks, total = [arm for arm, _ in pack], [task for _, task in pack], sum(map(seconds, pack))
+            after = [key for arm in arms for key in self.prepare(arm.data)]
+            after += [key for task in tasks for key in self._pooled.get(task.path, (0, []))[1]]
+            parts, calls = min(max(math.floor(total / target), 1), 64), any(map(sizing.calls_out, arms))
+            threads = _PREPARE_THREADS if calls else 1
+            blocks = 8 * max(sizing.block_bytes(arm.data) for arm in arms) / sizing.MB
+            mem_mb = round(
+                sizing.INTERPRETER_MB + blocks + gpu * sizing.CUDA_MB + calls * threads * sizing.TORCH_MB / 2
+            )
+            costs = {
+                "threads": threads,
+                "mem_mb": mem_mb,
+                "seconds": total / parts,
+                "gpus": gpu,
+                "gpu_slots": gpu,
+            }
+            summary = f"{study.name}: fill {_counted(len(tasks), 'pool')}"
+            shares = [(part, parts) for part in range(parts)]
+            keys = [
+                self._add("pool", study.name, summary + _of(s), PoolWork(pools=tasks, part=s), after, **costs)
+                for s in shares
+            ]
+            self._pooled |= {task.path: (task.variants, keys) for task in tasks}
+
+    def _train(self, study: PlannedStudy) -> list[str]:
+        """The jobs that the study waits for; some may be an earlier study's, where the two share runs."""
+        if study.due:
+            gpus = max(due.arm.spec.recipe.gpus for due in study.due)
+            check_engine(study.name, study.engine, gpus, on_cluster=self.plan.on_cluster)
+        kinds: dict[tuple[str, int, int], dict[str, Due]] = defaultdict(dict)
+        for due in study.due:
+            if any(key not in self._recorded_by for key in _record_ids(due)):
+                kinds[due.arm.spec.regime, due.arm.spec.recipe.gpus, sizing.gpu_slots(due.arm)].setdefault(
+                    due.id, due
+                )
+        self._pool(
+            study,
+            [(d.arm, d.seed) for kind, runs in kinds.items() if kind[0] == "lrr" for d in runs.values()],
+        )
+        for runs in kinds.values():
+            ordered = sorted(runs.values(), key=lambda due: (due.arm.data.name, due.arm.model, due.seed))
+            for pack in _packs(ordered, lambda due: due.seconds, self._target_seconds(study)):
+                self._train_job(study, pack)
+        waits = [self._recorded_by.get(key) for due in study.due for key in _record_ids(due)]
+        return list(filter(None, waits))
+
+    def _train_job(self, study: PlannedStudy, pack: list[Due]) -> None:
+        config, first = self.plan.config, pack[0].arm
+        tasks: dict[str, ArmTask] = {}
+        after: list[str] = []
+        for due in pack:
+            arm = due.arm
+            pool = self.pools.task(arm, due.seed) if arm.spec.regime == "lrr" else None
+            after += self.prepare(arm.data) + (self._pooled.get(pool.path, (0, []))[1] if pool else [])
+            after += filter(None, [self._recorded_by.get(due.id)])
+            if arm.run_ids[0] not in tasks:
+                names = {"dataset": arm.data.name, "model": arm.model, "augmentation": arm.augmentation}
+                tasks[arm.run_ids[0]] = ArmTask(spec=arm.spec, base=arm.data.path, runs=[], **names)
+            path = run_path(self.plan.results, arm, due.seed)
+            tasks[arm.run_ids[0]].runs.append(
+                RunTask(id=due.id, path=path, seed=due.seed, pool=pool, probes=due.probes)
+            )
+        memory, kind = round(config.memory_gb * 1e9), first.spec.regime.replace("none", "baseline")
+        key = self._add(
+            f"train_{kind}",
+            study.name,
+            f"{study.name}: " + _counted(len(pack), (kind if kind == "baseline" else kind.upper()) + " run"),
+            TrainWork(
+                arms=list(tasks.values()),
+                memory_bytes=memory,
+                checkpoint_seconds=60 * config.checkpoint_minutes,
+            ),
+            after,
+            threads=max(sizing.train_threads(due.arm) for due in pack),
+            mem_mb=max(sizing.train_mb(due.arm, memory) for due in pack),
+            seconds=sum(due.seconds for due in pack),
+            gpus=first.spec.recipe.gpus * (first.spec.device == "cuda"),
+            gpu_slots=sizing.gpu_slots(first),
+        )
+        for record_id in (record_id for due in pack for record_id in _record_ids(due)):
+            self._recorded_by.setdefault(record_id, key)
+
+    def _aggregate(self, study: PlannedStudy, after: list[str]) -> list[str]:
+        outline, stamp = study.outline, study_stamp(study.outline)
+        if (
+            not study.due
+            and read_stamp(outline.folder, (r.path for r in (*outline.runs, *outline.probes))) == stamp
+        ):
+            return []
+        work, summary = (
+            AggregateWork(outline=outline, stamp=stamp),
+            f"{study.name}: tables and figures in {outline.folder}",
+        )
+        predictions = study.runs * max(arm.data.survey.sizes["test"] for arm in study.arms)
+        costs = {"mem_mb": round(1000 + 8 * predictions / sizing.MB), "seconds": 10 + study.runs / 100}
+        return [self._add("aggregate", study.name, summary, work, after, **costs)]
+
+    def _report(self, after: list[str]) -> None:
+        """It covers this call's studies, and those of `run` that have tables from an earlier call."""
+        config, results = self.plan.config, self.plan.results
+        stamps = {study.name: study_stamp(study.outline) for study in self.plan.studies}
+        for name in config.studies if "auto" in config.run else config.run:
+            if (
+                name not in stamps
+                and name not in self.plan.skipped
+                and (earlier := read_stamp(results.study(name)))
+            ):
+                stamps[name] = earlier
+        stamp = stamp_of([stamps, self.plan.skipped])
+        if after or read_stamp(results.folder) != stamp:
+            folders = list(map(results.study, stamps))
+            work = ReportWork(path=results.report, folders=folders, skipped=self.plan.skipped, stamp=stamp)
+            self._add("report", "report", f"write {results.report}", work, after)
+
+
+def _cost_class(study: PlannedStudy) -> int:
+    """Cheap studies go first; those within a factor of ten keep the config's order."""
+    return int(math.log10(study.seconds + 10))
+
+
+def _record_ids(due: Due) -> list[str]:
+    return [*([due.id] if due.trains else []), *(probe.id for probe in due.probes)]
+
+
+def _packs(items: list[Item], cost: Callable[[Item], float], target: float) -> Iterator[list[Item]]:
+    """Consecutive items in packs of about equal cost, none far above `target` unless one item is."""
+    costs = list(map(cost, items))
+    size = sum(costs) / max(math.ceil(sum(costs) / target), 1)
+    middles = (end - each / 2 for end, each in zip(itertools.accumulate(costs), costs, strict=True))
+    for _, pack in itertools.groupby(zip(middles, items, strict=True), lambda pair: pair[0] // size):
+        yield [item for _, item in pack]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _of(part: tuple[int, int] | None) -> str:
+    return f", part {part[0] + 1} of {part[1]}" if part and part[1] > 1 else ""

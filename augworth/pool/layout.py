@@ -1,0 +1,102 @@
+"""What a pool holds, and reading its chunks. Nothing here needs the originals or a renderer."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augworth.prepare.base import SAMPLE_DIMS, Form
+from augworth.render.spec import AugmentationSpec
+from augworth.settings import Settings
+from augworth.store.chunks import TEXT, Array, Index, Store
+from augworth.store.records import Frozen
+
+FORMAT = "augworth pool"
+FORMAT_VERSION = 1
+
+PREVIEW_VARIANTS, PREVIEW_SAMPLES = 4, 8
+
+
+class PoolSpec(Settings):
+    """Hashed into the name of the folder that holds each seed's pool. It has no k: a pool only grows."""
+
+    data: str
+    train_size: int | None = None
+    shape: tuple[int, ...]
+    augmentation: AugmentationSpec
+
+
+class PoolTask(Frozen):
+    """A pool to bring up to `variants` variants, of which the first `stored` keep their pixels."""
+
+    path: Path
+    base: Path
+    spec: PoolSpec
+    seed: int
+    variants: int
+    stored: int
+
+
+class PoolAttributes(Frozen):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    spec: dict[str, Any]
+    seed: int
+    renderer: str
+    originals: str
+    """The base store, relative to the pool."""
+    classes: list[str]
+    form: Form
+    samples: int
+    block: int
+    draws: dict[str, str]
+    """Each (variant, sample) array with its type: `partner`, `weight` and the ops' parameters."""
+    variants: int = 0
+    stored_variants: int = 0
+
+    @property
+    def blocks(self) -> int:
+        return math.ceil(self.samples / self.block)
+
+    @property
+    def x(self) -> Array:
+        dims, shape = ("stored_variant", "sample", *SAMPLE_DIMS[self.form.kind]), self.form.shape
+        return Array(
+            "x", dims, (self.stored_variants, self.samples, *shape), (1, self.block, *shape), self.form.dtype
+        )
+
+    @property
+    def preview(self) -> Array:
+        dims = ("preview_variant", "preview_sample", *SAMPLE_DIMS[self.form.kind])
+        chunk = (1, min(PREVIEW_SAMPLES, self.samples), *self.form.shape)
+        count = min(PREVIEW_VARIANTS, self.variants) if self.stored_variants < self.variants else 0
+        return Array("preview", dims, (count, *chunk[1:]), chunk, self.form.dtype)
+
+    def arrays(self) -> dict[str, Array]:
+        whole = (self.samples,)
+        arrays = [
+            self.x,
+            Array("label", ("sample",), whole, whole, "int32"),
+            Array("source", ("sample",), whole, whole, TEXT),
+            *(
+                Array(n, ("variant", "sample"), (self.variants, *whole), (1, *whole), t)
+                for n, t in self.draws.items()
+            ),
+        ]
+        return {array.name: array for array in (*arrays, *([self.preview] if self.preview.shape[0] else []))}
+
+    def chunks(self) -> list[tuple[Array, Index]]:
+        return [(array, index) for array in self.arrays().values() for index in array.indices()]
+
+    def holding(self, variants: int, stored: int) -> "PoolAttributes":
+        return self.model_copy(update={"variants": variants, "stored_variants": stored})
+
+
+def read_attributes(store: Store) -> PoolAttributes:
+    return PoolAttributes.model_validate(store.read_attributes(FORMAT, FORMAT_VERSION))
+
+
+def pixel_bytes(form: Form, shape: tuple[int, ...], samples: int) -> int:
+    """Of one stored variant."""
+    return samples * math.prod(shape) * np.dtype(form.dtype).itemsize

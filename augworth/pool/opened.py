@@ -1,0 +1,298 @@
+"""A pool as users open it: arrays to index, batches for their own loop, and a picture."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from augworth.draw.samples import Samples, centre
+from augworth.errors import AugworthError, DamagedError
+from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, PoolTask, read_attributes
+from augworth.pool.order import window_rows, windows
+from augworth.prepare.base import BaseStore
+from augworth.store.chunks import Array, Index, Store
+from augworth.store.memory import Memory, gather
+
+if TYPE_CHECKING:
+    import torch
+    import xarray
+
+    from augworth.pool.pool import Pool
+
+_MEMORY_BYTES = 2**30
+
+
+class LazyArray:
+    """Reads only the chunks that an index touches. Lists select along each axis on its own."""
+
+    def __init__(
+        self, shape: tuple[int, ...], dtype: str, rank: int, read: Callable[..., np.ndarray]
+    ) -> None:
+        self.shape, self.dtype, self._rank, self._read = shape, np.dtype(dtype), rank, read
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        key = key if isinstance(key, tuple) else (key,)
+        if any(part is Ellipsis for part in key):
+            at = next(n for n, part in enumerate(key) if part is Ellipsis)
+            key = (*key[:at], *[slice(None)] * (len(self.shape) - len(key) + 1), *key[at + 1 :])
+        key = (*key, *[slice(None)] * (self._rank - len(key)))
+        picks = [np.arange(length)[part] for length, part in zip(self.shape[: self._rank], key, strict=False)]
+        flat = [grid.ravel() for grid in np.meshgrid(*picks, indexing="ij")]
+        leading = tuple(length for pick in picks for length in pick.shape)
+        values = self._read(*flat) if len(flat[0]) else np.empty(0, self.dtype)
+        values = values.reshape(*leading, *self.shape[self._rank :])
+        return values[(*[slice(None)] * len(leading), *key[self._rank :])]
+
+
+class OpenedPool:
+    """`x` is (variant, sample, ...), with the variants that keep only draws rendered on reading.
+
+    Every chunk is checked against the manifest before it is used.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, trust_code: bool = False) -> None:
+        self.path, self._trust_code = Path(path), trust_code
+        self.store = Store(self.path)
+        if not (self.path / "zarr.json").exists():
+            raise AugworthError(f"{self.path} is not a pool. Pools are at results/pools/*/*/seed-<n>.zarr.")
+        self.attributes = about = read_attributes(self.store)
+        self.k, self.classes = about.variants, about.classes
+        self.x = LazyArray((self.k, about.samples, *about.form.shape), about.form.dtype, 2, self._pixels)
+        self.draws = {name: self._draw_array(name) for name in about.draws}
+        self.partner, self.weight = self.draws["partner"], self.draws["weight"]
+        self._arrays, self._memory = about.arrays(), Memory(_MEMORY_BYTES)
+
+    def __len__(self) -> int:
+        return self.attributes.samples
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return self.x[key]
+
+    def __repr__(self) -> str:
+        return f"<pool of {self.k} variants × {len(self)} samples at {self.path}>"
+
+    @cached_property
+    def label(self) -> np.ndarray:
+        return self._read(self._arrays["label"], (0,)).astype(np.int64)
+
+    @cached_property
+    def source(self) -> np.ndarray:
+        return self._read(self._arrays["source"], (0,))
+
+    @cached_property
+    def originals(self) -> LazyArray:
+        samples, form = self._samples, self.attributes.form
+        return LazyArray((len(self), *form.shape), form.dtype, 1, lambda rows: samples.take(rows, form.shape))
+
+    def batches(
+        self, batch_size: int, epoch: int = 0, *, soft_labels: bool | None = None
+    ) -> Iterator[tuple["torch.Tensor", "torch.Tensor"]]:
+        """Variant `epoch` mod k of every sample, shuffled, as tensors with x as stored.
+
+        y holds class numbers, or class probabilities where the pool mixes labels or `soft_labels`
+        asks for them. `cross_entropy` takes both.
+        """
+        import torch
+
+        if batch_size < 1:
+            raise AugworthError(f"batch_size must be at least 1, not {batch_size}.")
+        variant, labels = epoch % self.k, torch.from_numpy(self.label)
+        if soft_labels is None:
+            soft_labels = self._mixes_labels
+        if soft_labels:
+            weight, partner = torch.from_numpy(self.weight[variant]), labels[self.partner[variant]]
+        for x, rows in self._shuffled(variant, epoch, batch_size):
+            y = labels.index_select(0, rows)
+            if soft_labels:
+                own = weight[rows, None]
+                y = torch.zeros(len(rows), len(self.classes)).scatter_(1, y[:, None], own)
+                y.scatter_add_(1, partner[rows, None], 1 - own)
+            yield x, y
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """The stored arrays, lazily through Dask."""
+        import xarray
+
+        arrays = {name: (array.dims, self.dask(name)) for name, array in self._arrays.items()}
+        return xarray.Dataset(arrays, attrs=self.attributes.model_dump(mode="json"))
+
+    def dask(self, name: str) -> Any:
+        import dask.array
+
+        array = self._arrays[name]
+        dtype = object if name == "source" else array.dtype
+        if not array.shape[0]:
+            return dask.array.empty(array.shape, dtype=dtype)
+        return dask.array.map_blocks(
+            lambda block_id: self._read(array, block_id),
+            chunks=dask.array.core.normalize_chunks(array.chunk, array.shape),
+            meta=np.empty((0,) * len(array.shape), dtype),
+            name=f"{name}-{os.urandom(8).hex()}",
+        )
+
+    def excerpt(self) -> dict[str, Any]:
+        """The arguments of a contact sheet, from stored pixels alone."""
+        about = self.attributes
+        variants = min(self.k, PREVIEW_VARIANTS)
+        rows = min(len(self), PREVIEW_SAMPLES)
+        if variants > about.stored_variants:
+            variant = np.concatenate([self._read(about.preview, (v,)) for v in range(variants)])
+        else:
+            rows = min(about.block, 64) if about.form.kind == "points" else rows
+            variant = self.x[:variants, :rows]
+        return {
+            "kind": about.form.kind,
+            "original": centre(self.originals[:rows], about.form.shape),
+            "variant": variant,
+            "label": self.label[:rows],
+            "partner_label": self.label[self.partner[:variants, :rows]],
+            "weight": self.weight[:variants, :rows],
+            "classes": self.classes,
+        }
+
+    def damage(self) -> list[tuple[Array, Index]]:
+        """Every chunk that is missing or altered. One chunk per core is in memory at a time."""
+        from dask import threaded
+
+        chunks = self.attributes.chunks()
+        self.store.listed()
+        graph = {str(n): (lambda chunk=chunk: self.store.intact(*chunk),) for n, chunk in enumerate(chunks)}
+        return [
+            chunk
+            for chunk, intact in zip(chunks, threaded.get(graph, list(graph)), strict=True)
+            if not intact
+        ]
+
+    def altered_metadata(self) -> list[str]:
+        """The arrays that a Zarr reader would see with another layout than they have."""
+        altered = []
+        for name, array in self._arrays.items():
+            try:
+                if self.store.array(name) != array:
+                    altered.append(name)
+            except (DamagedError, KeyError):
+                altered.append(name)
+        return altered
+
+    @cached_property
+    def bound(self) -> "Pool":
+        """With its originals and renderer, for what has to be rendered."""
+        from augworth.pool.pool import Pool
+        from augworth.render.renderer import Renderer
+
+        about = self.attributes
+        spec = PoolSpec.model_validate(about.spec)
+        augmentation = spec.augmentation
+        calls = any(choice.name == "call" for op in augmentation.ops for choice in op.choices())
+        if calls and not self._trust_code:
+            raise AugworthError(
+                f"Rendering {self.path} would run the code that its `call` op names. "
+                "If you trust the pool, pass trust_code=True, or --trust-code on the command line."
+            )
+        augmentation.check_code()
+        base = self._samples.base.path
+        task = PoolTask(
+            path=self.path,
+            base=base,
+            spec=spec,
+            seed=about.seed,
+            variants=self.k,
+            stored=about.stored_variants,
+        )
+        return Pool(task, Renderer(augmentation.renderer, gpu=augmentation.rendered_on == "cuda"))
+
+    @cached_property
+    def _samples(self) -> Samples:
+        about = self.attributes
+        base = Path(os.path.normpath(self.path.absolute() / about.originals))
+        if not base.exists():
+            raise AugworthError(
+                f"The originals of {self.path} are not at {base}. Copy them there, or run `augworth prepare`."
+            )
+        return Samples(BaseStore(base), "train", self._memory, about.spec.get("train_size"), about.seed)
+
+    @cached_property
+    def _mixes_labels(self) -> bool:
+        return any((self.weight[variant] != 1).any() for variant in range(self.k))
+
+    def _shuffled(
+        self, variant: int, epoch: int, size: int
+    ) -> Iterator[tuple["torch.Tensor", "torch.Tensor"]]:
+        """Each batch is gathered straight from its window, and one may span two windows."""
+        import torch
+
+        about = self.attributes
+        held: list[tuple[torch.Tensor, torch.Tensor]] = []
+        for blocks in windows(about.seed, about.blocks, epoch):
+            data = torch.from_numpy(self._window(variant, blocks))
+            rows = window_rows(blocks, about.block, about.samples)
+            order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
+            index, shuffled = torch.from_numpy(order), torch.from_numpy(rows[order])
+            start = 0
+            while start < len(rows):
+                span = slice(start, start := start + size - sum(len(part) for _, part in held))
+                held.append((data.index_select(0, index[span]), shuffled[span]))
+                if start <= len(rows):
+                    yield _joined(held)
+                    held = []
+        if held:
+            yield _joined(held)
+
+    def _window(self, variant: int, blocks: np.ndarray) -> np.ndarray:
+        about = self.attributes
+        if variant >= about.stored_variants:
+            return self.x[variant, window_rows(blocks, about.block, about.samples)]
+        parts = [self._chunk("x", (variant, int(block))) for block in blocks]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _pixels(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        about = self.attributes
+        if variants.max() >= about.stored_variants:
+            x = self.bound.variants(variants, rows).x
+            return x if isinstance(x, np.ndarray) else np.asarray(x.cpu())
+        blocks, offsets = np.divmod(rows, about.block)
+        out = np.empty((len(rows), *about.form.shape), about.form.dtype)
+        return gather(
+            out,
+            lambda n: self._chunk("x", divmod(n, about.blocks)),
+            variants * about.blocks + blocks,
+            offsets,
+        )
+
+    def _draw_array(self, name: str) -> LazyArray:
+        dtype = self.attributes.draws[name]
+
+        def read(variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return gather(np.empty(len(rows), dtype), lambda v: self._chunk(name, (v,)), variants, rows)
+
+        return LazyArray((self.k, len(self)), dtype, 2, read)
+
+    def _chunk(self, name: str, index: Index) -> np.ndarray:
+        return self._memory.keep(
+            (name, index), lambda: self._read(self._arrays[name], index, mapped=name == "x")[0]
+        )
+
+    def _read(self, array: Array, index: Index, *, mapped: bool = False) -> np.ndarray:
+        try:
+            return self.store.read(array, index, mapped=mapped)
+        except DamagedError as damage:
+            raise DamagedError(f"{damage} Run `augworth verify --repair` on the pool.") from None
+
+
+def _joined(parts: list[tuple["torch.Tensor", "torch.Tensor"]]) -> tuple["torch.Tensor", "torch.Tensor"]:
+    import torch
+
+    return (
+        parts[0]
+        if len(parts) == 1
+        else (torch.cat([x for x, _ in parts]), torch.cat([rows for _, rows in parts]))
+    )

@@ -1,0 +1,34 @@
+"""Progress with an ETA, as whole lines: jobs share a terminal, and on a cluster write to a file."""
+
+import sys
+import time
+
+_FIRST_SECONDS, _BAR = 10.0, 20
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.{seconds < 10 * size:d}f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+class Progress:
+    """Silent for short jobs; the lines of a long one thin out to one in five minutes."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._next = label, _FIRST_SECONDS
+        self._start: tuple[float, float] | None = None
+
+    def of_item(self, done: int, items: int, fraction: float) -> None:
+        self.advance((done + fraction) / items)
+
+    def advance(self, fraction: float) -> None:
+        # The pace is taken from the first report on, as a resumed job does not start at zero.
+        self._start = self._start or (time.monotonic(), fraction)
+        elapsed, gained = time.monotonic() - self._start[0], fraction - self._start[1]
+        if elapsed >= self._next and gained > 0 and fraction < 1:
+            self._next = elapsed + min(max(elapsed / 4, _FIRST_SECONDS), 300)
+            bar = ("#" * round(fraction * _BAR)).ljust(_BAR, ".")
+            left = duration(elapsed / gained * (1 - fraction))
+            print(f"{self._label} [{bar}] {fraction:4.0%}, ETA {left}", file=sys.stderr, flush=True)

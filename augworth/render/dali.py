@@ -1,0 +1,205 @@
+"""The DALI renderer: one graph per chain of steps, fed the drawn parameters, on a GPU or on the CPU."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from nvidia.dali import Pipeline, fn, types
+
+from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
+from augworth.render.noise import noise_field
+from augworth.store.memory import Data, Memory
+
+_BATCH_BYTES = 64 * 2**20
+_BATCH_SAMPLES = 2048
+
+Node = Any
+
+
+class CudaMemory(Memory):
+    """Keeps blocks on the current GPU, so that rendering and training never pass through the host."""
+
+    def __init__(self, budget: int) -> None:
+        import torch
+
+        super().__init__(budget)
+        self._torch, self.device = torch, torch.device("cuda", torch.cuda.current_device())
+
+    def place(self, array: np.ndarray) -> Data:
+        return self._torch.from_numpy(array).to(self.device)
+
+    def to_host(self, data: Data) -> np.ndarray:
+        return np.asarray(data.cpu().numpy())
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Data:
+        return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self.device)
+
+    def stream(self) -> Any:
+        return self._torch.cuda.current_stream(self.device)
+
+    def adopt(self, batch: Any) -> Data:
+        return self._torch.from_dlpack(batch.as_tensor())
+
+
+class DaliRenderer:
+    def __init__(self, budget: int, *, gpu: bool, threads: int = 1) -> None:
+        self._cuda = CudaMemory(budget) if gpu else None
+        self.memory = self._cuda or Memory(budget)
+        self._threads = threads
+        self._pipelines: dict[tuple[Any, ...], Pipeline] = {}
+
+    def apply(
+        self,
+        steps: list[Primitive],
+        data: Data,
+        index: np.ndarray,
+        partners: np.ndarray | None,
+        shape: tuple[int, ...],
+    ) -> Data:
+        source, dtype = tuple(data.shape[1:]), str(data.dtype).removeprefix("torch.")
+        out = self.memory.empty((len(index), *shape), dtype)
+        length = min(max(_BATCH_BYTES // (4 * math.prod(source)), 1), _BATCH_SAMPLES)
+        for start in range(0, len(index), length):
+            span = slice(start, start + length)
+            samples = {"x": data[index[span]]} | (
+                {} if partners is None else {"partner": data[partners[span]]}
+            )
+            parameters = [
+                _parameters(step[span], shape if number else source, shape, dtype)
+                for number, step in enumerate(steps)
+            ]
+            key = (source, shape, dtype, *((type(step), getattr(step, "value", None)) for step in steps))
+            if key not in self._pipelines:
+                self._pipelines[key] = self._build(steps, parameters, shape, dtype, length)
+            out[span] = self._run(self._pipelines[key], samples, parameters)
+        return out
+
+    def close(self) -> None:
+        # Left to the interpreter's exit, a pipeline can abort the process after its work is done.
+        self._pipelines.clear()
+
+    def _build(
+        self,
+        steps: list[Primitive],
+        parameters: list[list[np.ndarray]],
+        shape: tuple[int, ...],
+        dtype: str,
+        length: int,
+    ) -> Pipeline:
+        device_id = self._cuda.device.index if self._cuda else None
+        pipeline = Pipeline(length, self._threads, device_id, prefetch_queue_depth=1, exec_dynamic=True)
+        graph = _Graph(shape, types.UINT8 if dtype == "uint8" else types.FLOAT, gpu=bool(self._cuda))
+        with pipeline:
+            x = graph.samples("x")
+            for number, (step, arrays) in enumerate(zip(steps, parameters, strict=True)):
+                inputs = [fn.external_source(name=f"{number}_{slot}") for slot in range(len(arrays))]
+                x = _NODES[type(step)](graph, step, x, *inputs)
+            pipeline.set_outputs(x)
+        pipeline.build()
+        return pipeline
+
+    def _run(self, pipeline: Pipeline, samples: dict[str, Data], parameters: list[list[np.ndarray]]) -> Data:
+        stream = self._cuda.stream() if self._cuda else None
+        for name, batch in samples.items():
+            pipeline.feed_input(name, batch, cuda_stream=stream)
+        for number, arrays in enumerate(parameters):
+            for slot, array in enumerate(arrays):
+                pipeline.feed_input(f"{number}_{slot}", np.ascontiguousarray(array))
+        (batch,) = pipeline.run(stream)
+        return self._cuda.adopt(batch) if self._cuda else batch.as_array()
+
+
+def _parameters(
+    step: Primitive, source: tuple[int, ...], shape: tuple[int, ...], dtype: str
+) -> list[np.ndarray]:
+    """The arrays that the step's node takes, in the order of its arguments."""
+    arrays: list[np.ndarray]
+    match step:
+        case Warp():
+            arrays = [step.in_pixels(source, shape, first_centre=0.5)]
+        case Colour():
+            arrays = [step.matrix, step.pivot]
+        case Fill():
+            arrays = [step.box[:, ::2], step.box[:, 1::2] - step.box[:, ::2]]
+        case Mix():
+            arrays = [step.share.reshape(-1, *[1] * len(shape))]
+            if len(shape) == 3:
+                rows, columns = _within(step.box[:, :2], shape[0]), _within(step.box[:, 2:], shape[1])
+                arrays += [rows[:, :, None, None], columns[:, None, :, None]]
+        case Roll():
+            return [(shape[1] - step.shift[:, None]).astype(np.int32)]
+        case TimeWarp():
+            cuts, *halves = step.halves(shape[1])
+            for half in halves:
+                half[:, 0, 2] += 0.5 * (1 - half[:, 0, 0])
+            arrays = [*halves, (np.arange(shape[1]) < cuts[:, None])[:, None, :, None]]
+        case Noise():
+            return [noise_field(step, shape, image=dtype == "uint8")]
+    return [array.astype(np.float32) for array in arrays]
+
+
+def _within(spans: np.ndarray, length: int) -> np.ndarray:
+    return np.asarray((spans[:, :1] <= np.arange(length)) & (np.arange(length) < spans[:, 1:]))
+
+
+class _Graph:
+    """A node per primitive. Operators take arguments from the CPU; arithmetic wants all on one device."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, *, gpu: bool) -> None:
+        self.shape, self.dtype, self.gpu = shape, dtype, gpu
+
+    def samples(self, name: str) -> Node:
+        layout = "HWC" if len(self.shape) == 3 else ""
+        return fn.external_source(name=name, device="gpu" if self.gpu else "cpu", layout=layout)
+
+    def placed(self, node: Node) -> Node:
+        return node.gpu() if self.gpu else node
+
+    def stored(self, node: Node) -> Node:
+        """Rounds and clamps where the samples are uint8."""
+        node = fn.cast(node, dtype=self.dtype)
+        return fn.reshape(node, layout="HWC") if len(self.shape) == 3 else node
+
+    def warp(self, step: Warp, x: Node, matrix: Node) -> Node:
+        return fn.warp_affine(
+            x, matrix=matrix, size=self.shape[:2], fill_value=0, interp_type=types.INTERP_LINEAR
+        )
+
+    def colour(self, step: Colour, x: Node, matrix: Node, pivot: Node) -> Node:
+        mean = fn.reshape(fn.reductions.mean(x, axes=(0, 1)), shape=(1, self.shape[2]), layout="")
+        offset = fn.reshape(fn.reductions.sum(self.placed(pivot) * mean, axes=1), shape=(1, 1, self.shape[2]))
+        return self.stored(fn.coord_transform(x, M=matrix, dtype=types.FLOAT) + offset)
+
+    def fill(self, step: Fill, x: Node, corner: Node, size: Node) -> Node:
+        return fn.erase(x, anchor=corner, shape=size, axis_names="HW", fill_value=list(step.value))
+
+    def mix(self, step: Mix, x: Node, share: Node, *box: Node) -> Node:
+        share = self.placed(share)
+        if box:
+            share = share * (1 - self.placed(box[0]) * self.placed(box[1]))
+        return self.stored(x * share + self.samples("partner") * (1 - share))
+
+    def roll(self, step: Roll, x: Node, start: Node) -> Node:
+        return fn.slice(fn.cat(x, x, axis=1), start=start, shape=[self.shape[1]], axes=[1])
+
+    def time_warp(self, step: TimeWarp, x: Node, early: Node, late: Node, is_early: Node) -> Node:
+        first, second = (
+            fn.warp_affine(x, matrix=half, interp_type=types.INTERP_LINEAR) for half in (early, late)
+        )
+        is_early = self.placed(is_early)
+        return self.stored(first * is_early + second * (1 - is_early))
+
+    def noise(self, step: Noise, x: Node, field: Node) -> Node:
+        return self.stored(x + self.placed(field))
+
+
+_NODES: dict[type, Callable[..., Node]] = {
+    Warp: _Graph.warp,
+    Colour: _Graph.colour,
+    Fill: _Graph.fill,
+    Mix: _Graph.mix,
+    Roll: _Graph.roll,
+    TimeWarp: _Graph.time_warp,
+    Noise: _Graph.noise,
+}

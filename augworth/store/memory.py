@@ -1,0 +1,56 @@
+"""Blocks kept at hand within a budget, and rows gathered from them."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+Data = Any
+"""A NumPy array, or a CUDA tensor where DALI renders on a GPU. Both index alike."""
+
+
+class Memory:
+    """Host memory. The GPU renderer swaps in a kind whose data lives on the device."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self._kept: OrderedDict[Hashable, Data] = OrderedDict()
+        self._used = 0
+        self._lock = threading.RLock()
+
+    def keep(self, key: Hashable, read: Callable[[], np.ndarray]) -> Data:
+        """What `read` gives, read again only if it has since had to make room. The newest always stays."""
+        with self._lock:
+            if key not in self._kept:
+                self._kept[key] = self.place(read())
+                self._used += self._kept[key].nbytes
+            self._kept.move_to_end(key)
+            while self._used > self.budget and len(self._kept) > 1:
+                self._used -= self._kept.popitem(last=False)[1].nbytes
+            return self._kept[key]
+
+    def place(self, array: np.ndarray) -> Data:
+        return array
+
+    def to_host(self, data: Data) -> np.ndarray:
+        return np.asarray(data)
+
+    def empty(self, shape: tuple[int, ...], dtype: str) -> Data:
+        return np.empty(shape, dtype)
+
+
+def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct key, with the positions that hold it."""
+    order = np.argsort(keys, kind="stable")
+    for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(positions):
+            yield int(keys[positions[0]]), positions
+
+
+def gather(out: Data, read: Callable[[int], Data], blocks: np.ndarray, offsets: np.ndarray) -> Data:
+    """Fill `out[i]` with `read(blocks[i])[offsets[i]]`, reading each block once."""
+    for block, positions in groups(blocks):
+        out[positions] = read(block)[offsets[positions]]
+    return out

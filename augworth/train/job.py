@@ -1,0 +1,153 @@
+"""A training job: many runs in one process, each recorded as soon as it ends."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from augworth.prepare.base import BaseStore
+from augworth.render.renderer import Renderer
+from augworth.store.files import sweep_partials
+from augworth.train import checkpoint, ranks
+from augworth.train.device import open_renderer, use_device
+from augworth.train.feed import Feed, padded
+from augworth.train.lane import Lane
+from augworth.train.loop import Training
+from augworth.train.measure import Measurer
+from augworth.train.network import Network, SideBySide
+from augworth.train.recording import record_probes, record_run
+from augworth.train.spec import ArmTask, Limits, RunTask
+from augworth.train.watch import Watch
+
+Member = tuple[ArmTask, RunTask]
+
+
+def train(arms: Sequence[ArmTask], limits: Limits, watch: Watch) -> None:
+    """Train the runs that have no record yet, and measure baselines under their new augmentations."""
+    bases = functools.cache(BaseStore)
+    groups = list(_groups(arms))
+    for arm in arms:
+        arm.check_code()
+    with open_renderer(arms, bases, limits) as renderer:
+        for done, group in enumerate(groups):
+            if done and watch.must_stop():
+                raise watch.interruption()
+            part = replace(watch, advance=functools.partial(_overall, watch.advance, done, len(groups)))
+            first, run = group[0]
+            run.path.parent.mkdir(parents=True, exist_ok=True)
+            with ExitStack() as stack:
+                # A job that outlived its Snakemake may still be training this run.
+                if first.spec.side_by_side == 1:
+                    stack.enter_context(FileLock(run.path.with_suffix(".lock")))
+                _Group(group, bases(first.base), renderer, limits, part).complete()
+            run.path.with_suffix(".lock").unlink(missing_ok=True)
+            watch.terminated |= part.terminated
+            sweep_partials(run.path.parent)
+
+
+def _overall(advance: Callable[[float], None], done: int, total: int, fraction: float) -> None:
+    advance((done + fraction) / total)
+
+
+def _groups(arms: Sequence[ArmTask]) -> Iterator[list[Member]]:
+    """Runs that can take the same steps side by side, seed by seed so that pairs finish together."""
+
+    def shape(member: Member) -> str:
+        spec = member[0].spec
+        return str(
+            (
+                spec.data,
+                spec.train_size,
+                spec.model,
+                spec.recipe,
+                spec.base_augmentation,
+                spec.visits(1),
+                not spec.k,
+            )
+        )
+
+    members = sorted(((arm, run) for arm in arms for run in arm.runs), key=lambda member: member[1].seed)
+    for _, alike in itertools.groupby(sorted(members, key=shape), shape):
+        lanes = list(alike)
+        width = lanes[0][0].spec.side_by_side
+        yield from (lanes[start : start + width] for start in range(0, len(lanes), width))
+
+
+def _weights(run: RunTask) -> Path:
+    return run.path.with_suffix(".weights.pt")
+
+
+class _Group:
+    def __init__(
+        self, members: list[Member], base: BaseStore, renderer: Renderer, limits: Limits, watch: Watch
+    ) -> None:
+        self.members, self.base, self.renderer, self.limits, self.watch = (
+            members,
+            base,
+            renderer,
+            limits,
+            watch,
+        )
+        self.spec = members[0][0].spec
+        self.device = use_device(self.spec)
+
+    def complete(self) -> None:
+        if untrained := [(arm, run) for arm, run in self.members if not self._finish_from_weights(arm, run)]:
+            self._train(untrained)
+
+    def _finish_from_weights(self, arm: ArmTask, run: RunTask) -> bool:
+        if not run.path.exists():
+            return False
+        if all(probe.path.exists() for probe in run.probes):
+            return True
+        if (state := checkpoint.load(_weights(run), run.id)) is None:
+            return False
+        network = self._network(run)
+        network.load_state_dict(state["network"])
+        lane = Lane(arm.spec, run, self.base, self.renderer)
+        record_probes(arm, run, Measurer(network, lane.samples, run.seed, self.renderer))
+        return True
+
+    def _network(self, run: RunTask) -> Network:
+        return Network(self.spec, self.base.attributes, run.seed).to(self.device)
+
+    def _train(self, members: list[Member]) -> None:
+        lanes = [Lane(arm.spec, run, self.base, self.renderer) for arm, run in members]
+        feed, (first_arm, first) = Feed(lanes, self.device), members[0]
+        if self.spec.recipe.gpus > 1:
+            ranks.launch(first_arm.model_copy(update={"runs": [first]}), self.limits, self.watch)
+        networks = [self._network(run) for _, run in members]
+        alone = self.spec.side_by_side == 1
+        stack = None if alone else SideBySide(padded(networks, self.spec.side_by_side))
+        training = Training(
+            stack or networks[0], feed, self.watch, (first.checkpoint, first.id) if alone else None
+        )
+        if self.spec.recipe.gpus > 1 and training.step < training.steps:
+            raise self.watch.interruption()
+        with self.watch.deferring_signals():
+            training.run()
+        if stack:
+            stack.hand_back()
+        seconds = training.seconds / len(members)
+        if seconds > self.watch.checkpoint_seconds:
+            # Measuring a long run takes long too.
+            training.save()
+        for number, ((arm, run), lane, network) in enumerate(zip(members, lanes, networks, strict=True)):
+            self._record(arm, run, lane, network, training.curves[:, :, number], seconds)
+
+    def _record(
+        self, arm: ArmTask, run: RunTask, lane: Lane, network: Network, curves: torch.Tensor, seconds: float
+    ) -> None:
+        measurer = Measurer(network, lane.samples, run.seed, self.renderer)
+        if arm.spec.regime == "none":
+            # Kept so that an augmentation added later needs no new baseline.
+            checkpoint.save(_weights(run), run.id, {"network": network.state_dict()})
+        if not run.path.exists():
+            record_run(arm, run, lane, measurer, curves, seconds)
+        run.checkpoint.unlink(missing_ok=True)
+        record_probes(arm, run, measurer)

@@ -1,0 +1,120 @@
+"""A model from timm, from torchvision or from the user's own code."""
+
+import hashlib
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field, JsonValue, PositiveFloat, model_validator
+
+from augworth.errors import AugworthError
+from augworth.prepare.base import Form
+from augworth.store import code
+from augworth.train.model import Body, Model, area
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_TIMM, _TORCHVISION = "timm/", "torchvision.models."
+
+
+class Imported(Model):
+    type: str = "import"
+    path: str = Field(
+        pattern=rf"^{_TIMM}[\w.-]+$|{code.IMPORT_PATH}",
+        description="`timm/<name>`, `torchvision.models.<name>`, or your own class or function. Yours is given "
+        "`num_classes` and `in_channels` if it takes them.",
+    )
+    args: dict[str, JsonValue] = Field({}, description="Further arguments for it.")
+    pretrained: bool = Field(
+        False, description="Fine-tune timm's or torchvision's weights, with their normalisation."
+    )
+    weights: Path | None = Field(None, description="Or fine-tune from this state dict. Its head is left out.")
+    mean: list[float] | None = Field(
+        None, description="The normalisation that `weights` expect of images in 0 to 1."
+    )
+    std: list[PositiveFloat] | None = Field(
+        None, description="With `mean`. Unset, both come from the training split."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.pretrained and (self.weights or not self.path.startswith((_TIMM, _TORCHVISION))):
+            raise ValueError(
+                "`pretrained` is for timm and torchvision, without `weights`. For your own, set `weights`."
+            )
+        if len(self.mean or ()) != len(self.std or ()):
+            raise ValueError("give `mean` and `std` together, with one value per channel")
+        return self
+
+    def code(self) -> dict[str, str]:
+        marks = code.fingerprint("timm" if self.path.startswith(_TIMM) else self.path)
+        if self.weights is None:
+            return marks
+        if not self.weights.is_file():
+            raise AugworthError(f"There is no file {self.weights}. Correct the model's `weights`.")
+        with self.weights.open("rb") as file:
+            return marks | {"weights": hashlib.file_digest(file, "sha256").hexdigest()[:16]}
+
+    def build(self, form: Form, classes: int) -> Body:
+        library = self._timm if self.path.startswith(_TIMM) else self._torchvision
+        try:
+            body = (
+                library(classes) if self.path.startswith((_TIMM, _TORCHVISION)) else self._own(form, classes)
+            )
+        except (TypeError, ValueError, RuntimeError, OSError) as error:
+            raise AugworthError(f"Cannot build {self.path}: {error}") from error
+        if self.weights:
+            _load_all_but_head(body.module, self.weights)
+        if self.mean and self.std:
+            return Body(body.module, body.channels, (tuple(self.mean), tuple(self.std)))
+        return body
+
+    def _timm(self, classes: int) -> Body:
+        create = code.load("timm.create_model")
+        module = create(
+            self.path.removeprefix(_TIMM), pretrained=self.pretrained, num_classes=classes, **self.args
+        )
+        expects = (module.pretrained_cfg["mean"], module.pretrained_cfg["std"]) if self.pretrained else None
+        return Body(module, 3, expects)
+
+    def _torchvision(self, classes: int) -> Body:
+        from torchvision import models
+
+        name = self.path.removeprefix(_TORCHVISION)
+        module = models.get_model(name, num_classes=classes, **self.args)
+        if not self.pretrained:
+            return Body(module, 3)
+        weights = models.get_model_weights(name).DEFAULT
+        _load_all_but_head(module, weights.get_state_dict(check_hash=True, weights_only=True))
+        return Body(module, 3, (tuple(weights.transforms().mean), tuple(weights.transforms().std)))
+
+    def _own(self, form: Form, classes: int) -> Body:
+        make = code.load(self.path)
+        offered = {"num_classes": classes, "in_channels": form.view[-1]}
+        taken = {name: value for name, value in offered.items() if name in inspect.signature(make).parameters}
+        return Body(make(**(taken | self.args)))
+
+    def multiply_adds(self, form: Form) -> float:
+        return 1e6 if form.kind == "points" else 80e3 * area(form)
+
+    def misfit(self, form: Form) -> str | None:
+        return super().misfit(form) if self.path.startswith((_TIMM, _TORCHVISION)) else None
+
+
+def _load_all_but_head(module: "nn.Module", source: Path | dict) -> None:
+    """The head is the last layer with parameters. It stays new even where its shape happens to fit."""
+    import torch
+
+    state = torch.load(source, "cpu", weights_only=True) if isinstance(source, Path) else source
+    head = [name for name, _ in module.named_parameters()][-1].rpartition(".")[0]
+    kept = {name: value for name, value in state.items() if name.rpartition(".")[0] != head}
+    try:
+        absent = module.load_state_dict(kept, strict=False).missing_keys
+    except RuntimeError as error:
+        raise AugworthError(f"The weights do not fit the model: {error}") from error
+    if lacking := [name for name in absent if name.rpartition(".")[0] != head]:
+        raise AugworthError(f"The weights lack {len(lacking)} of the model's tensors, such as {lacking[0]}.")
+
+
+MODELS = [Imported]

@@ -1,0 +1,82 @@
+"""Networks as the loop sees them: stored samples (lane, batch, ...) in, logits (lane, batch, class) out."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from augworth.errors import AugworthError
+from augworth.prepare.base import BaseAttributes
+from augworth.train.spec import ArmSpec
+
+
+class Network(nn.Module):
+    """One lane. A seed gives every arm the same initial weights, on any device."""
+
+    scale: torch.Tensor
+    shift: torch.Tensor
+
+    def __init__(self, spec: ArmSpec, data: BaseAttributes, seed: int) -> None:
+        super().__init__()
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        torch.default_generator.manual_seed(seed)
+        self.classes = len(data.facts.classes)
+        body = spec.model.build(data.form, self.classes)
+        self.body, self.channels = body.module, body.channels
+        self.mixed_precision = spec.recipe.precision == "bfloat16"
+        mean, std = torch.tensor(data.mean), torch.tensor(data.std)
+        if body.normalisation and data.form.kind == "image":
+            mean, std = torch.tensor(body.normalisation) * 255
+        self.register_buffer("scale", 1 / std, persistent=False)
+        self.register_buffer("shift", -mean / std, persistent=False)
+        if data.form.kind != "points":
+            self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def normalise(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.addcmul(self.shift, x, self.scale)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.normalise(x[0])
+        if x.ndim == 4:
+            x = (x.expand(-1, -1, -1, self.channels) if self.channels else x).permute(0, 3, 1, 2)
+        with torch.autocast(x.device.type, torch.bfloat16, self.mixed_precision):
+            logits = self.body(x)
+        if not isinstance(logits, torch.Tensor) or logits.shape != (len(x), self.classes):
+            got = tuple(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+            raise AugworthError(f"The model must return logits of shape (batch, {self.classes}), not {got}.")
+        return logits.float()[None]
+
+
+class SideBySide(nn.Module):
+    """Many MLPs as one batched matrix product per layer. No lane sees another's numbers."""
+
+    def __init__(self, lanes: Sequence[Network]) -> None:
+        super().__init__()
+        self._lanes = list(lanes)
+        layers = list(zip(*map(_linears, lanes), strict=True))
+        self.weights = nn.ParameterList(torch.stack([one.weight.T for one in layer]) for layer in layers)
+        self.biases = nn.ParameterList(torch.stack([one.bias[None] for one in layer]) for layer in layers)
+        self._layers = list(zip(self.weights, self.biases, strict=True))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        first = self._lanes[0]
+        x = first.normalise(x)
+        with torch.autocast(x.device.type, torch.bfloat16, first.mixed_precision):
+            for number, (weight, bias) in enumerate(self._layers):
+                x = torch.baddbmm(bias, x.relu_() if number else x, weight)
+        return x.float()
+
+    @torch.no_grad()
+    def hand_back(self) -> None:
+        """Copy each lane's weights into the network that it came from."""
+        for number, lane in enumerate(self._lanes):
+            for linear, (weight, bias) in zip(_linears(lane), self._layers, strict=True):
+                linear.weight.copy_(weight[number].T)
+                linear.bias.copy_(bias[number, 0])
+
+
+def _linears(network: Network) -> list[nn.Linear]:
+    return [layer for layer in network.body.modules() if isinstance(layer, nn.Linear)]
