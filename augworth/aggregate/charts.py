@@ -34,7 +34,7 @@ def _key(study: list[Findings], mark_mixing: bool = False) -> Key:
 
 
 def _setting_panels(study: list[Findings], key: Key, y_label: str) -> tuple[Figure, list[Axes]]:
-    figure, axes = panels(len(study), 2, (2.7, 2.1) if len(study) > 1 else (4.3, 2.5), key)
+    figure, axes = panels(len(study), 2, (2.6, 2.1) if len(study) > 1 else (4.3, 2.5), key, (0.8, 0.45, 0.28))
     for findings, each in zip(study, axes, strict=True):
         each.set_title(f"{short(findings.setting.dataset, 22)}, {short(findings.setting.model, 18)}")
         each.set_ylabel(y_label)
@@ -212,13 +212,13 @@ def loss_curves(findings: Findings) -> Figure | None:
         return None
     columns = list(dict.fromkeys(arm.randomness for arm in setting.arms))
     key = [(label, {"color": style["color"]}) for label, style in _key([findings])]
-    size = min(2.7, max(6.2 / len(columns) - 0.12, 1.1)), 1.45
+    size = min(2.7, max(6.2 / len(columns) - 0.16, 1.1)), 1.45
     figure, axes = panels(
         2 * len(columns),
         len(columns),
         size,
         [*key, ("baseline", BASELINE_LINE)],
-        (0.12, 0.0, 0.24),
+        (0.16, 0.0, 0.24),
         (0.62, 0.42, 0),
     )
     for index, each in enumerate(axes):
@@ -240,7 +240,8 @@ def loss_curves(findings: Findings) -> Figure | None:
         each.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
         each.tick_params(labelleft=not column, labelbottom=bool(row))
         each.grid(axis="y")
-        each.set(title="" if row else columns[column], xlabel="epoch" if row else "")
+        title = ", ".join(filter(None, [short(findings.label, int(size[0] * 11)), columns[column]]))
+        each.set(title="" if row else title, xlabel="epoch" if row else "")
         each.set_ylabel("" if column else f"loss on {name} data")
     return figure
 

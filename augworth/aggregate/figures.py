@@ -92,9 +92,7 @@ def _charts(study: list[Findings]) -> Iterator[Drawn]:
     yield Drawn("decision_boundaries", (), plane.decision_boundaries(study), caption)
     for each in (each for each in study if each.setting.arms):
         about = each.setting.dataset, each.setting.model
-        caption = (
-            f"Loss on a fixed subset of the training data{where(each)}, in eval mode, as a mean over seeds."
-        )
+        caption = f"Mean loss over seeds{where(each)}, in eval mode on a fixed subset of the training data."
         yield Drawn("loss", about, charts.loss_curves(each), caption)
         caption = f"Gain per class{where(each)}, on the {each.setting.split} split. A dot marks a verdict."
         if each.setting.facts and len(each.setting.facts[0].classes) > charts.MOST_CLASSES:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from augworth.aggregate import wording as say
-from augworth.aggregate.compare import verdict
+from augworth.aggregate.compare import LINEARITY, verdict
 from augworth.aggregate.document import Part
+from augworth.aggregate.intervals import LEVEL, Estimate
 from augworth.aggregate.load import BASELINE, Row
 from augworth.aggregate.questions import Pictures
 from augworth.aggregate.ranking import ranked
@@ -48,7 +49,13 @@ def _class_sentences(findings: Findings) -> Iterator[str]:
         yield f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {overall}, yet harms {names}."
     if not hidden:
         apart = ", apart from arms that harm overall" * any(harmed.values())
-        yield say.opening(findings, f"no arm is shown to harm any one class{apart}.")
+        sentence = say.opening(findings, f"no arm is shown to harm any one class{apart}.")
+        cells = ((arm, label) for arm, gains in tested.items() for label in gains)
+        arm, label = min(cells, key=lambda cell: tested[cell[0]][cell[1]].value)
+        yield (
+            f"{sentence} The lowest gain is that of class {classes[label]} with {arm.augmentation} "
+            f"{say.under(arm)}: {say.stated(tested[arm][label])}."
+        )
 
 
 def _worst_class_rows(findings: Findings) -> Iterator[list[str]]:
@@ -71,11 +78,16 @@ def classes_part(study: list[Findings], pictures: Pictures) -> Part:
 def _linearity_points(findings: Findings) -> Iterator[str]:
     for arm in findings.comparisons.mixing_arms:
         change = findings.comparisons.linearity[arm]
-        sentence = f"{arm.augmentation} {say.under(arm)}{say.where(findings)} "
-        sentence += ON_THE_CLAIM[findings.summary[arm]["linearity_verdict"]]
+        found = findings.summary[arm]["linearity_verdict"]
+        reading = ON_THE_CLAIM[found]
+        if found == "inconclusive" and (side := change.sign(LEVEL)):
+            reading = f"points to a {LINEARITY[side]} model, short of a corrected verdict"
+        sentence = f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {reading}"
         if change.seeds:
             baseline = say.number(findings.summary[BASELINE]["matched_gap"], 3)
             sentence += f": from the baseline's {baseline}, the gap changes by {say.stated(change, '', 3)}"
+        if found == "inconclusive" and (seeds := change.seeds_needed(findings.levels.contrasts)):
+            sentence += f". About {seeds} seeds in all could settle a change this size"
         yield f"{sentence}."
 
 
@@ -83,9 +95,9 @@ def _linearity_rows(findings: Findings) -> Iterator[list[str]]:
     for arm, row in findings.summary.items():
         if not math.isnan(row["linearity_gap"]):
             cells = [say.number(row[name], 3) for name in ("linearity_gap", "confidence", "matched_gap")]
-            ends = (row[f"matched_gap_change{end}"] for end in ("", "_low", "_high"))
-            change = say.with_span(next(ends), next(ends), next(ends), lambda value: say.signed(value, 3))
-            yield [*say.arm_cells(arm), say.runs_cell(row), *cells, change]
+            change = findings.comparisons.linearity.get(arm, Estimate())
+            text = say.cell(change, 3) + f", n={change.seeds}" * (0 < change.seeds < row["n"])
+            yield [*say.arm_cells(arm), say.runs_cell(row), *cells, text]
 
 
 def linearity_part(study: list[Findings], pictures: Pictures) -> Part:
@@ -144,18 +156,23 @@ def _real_sample_points(findings: Findings) -> Iterator[str]:
             "no curve can be fitted: that takes a seed with three finished sizes, and a score that rises.",
         )
     for name in ranked(findings):
-        arm = findings.setting.arms_of(name)[0]
-        if not (row := findings.real_samples.get(arm)):
-            continue
-        subject = f"a variant from {name} {say.under(arm)}"
-        if math.isinf(row["equivalent_samples"]):
-            yield say.opening(findings, f"{subject} gives a gain that the fitted curve never reaches.")
-        else:
-            worth = f"{say.number(row['per_variant'])} real samples"
-            ends = say.span(row["per_variant_low"], row["per_variant_high"], say.number)
-            details = [f"95% interval {ends}"] * (ends != say.ABSENT) + [f"n={row['n']}"]
-            details += ["extrapolated"] * row["extrapolated"]
-            yield say.opening(findings, f"{subject} is worth {worth} ({', '.join(details)}).")
+        clauses = []
+        for arm in findings.setting.ends_of(name):
+            if not (row := findings.real_samples.get(arm)):
+                continue
+            if math.isinf(row["equivalent_samples"]):
+                clause = "it gains more than the fitted curve ever does"
+            elif arm.regime == "lrr":
+                clause = f"one variant is worth {_sized(row, 'per_variant', 2)} real samples"
+            else:
+                clause = (
+                    f"{row['train_samples']:,} samples do the work of {_sized(row, 'equivalent_samples', 0)}"
+                )
+            clauses.append(
+                f"{say.under(arm)}, {clause}, n={row['n']}" + ", extrapolated" * row["extrapolated"]
+            )
+        if clauses:
+            yield f"{name}{say.where(findings)}: {'; '.join(clauses)}."
 
 
 def _real_sample_rows(findings: Findings) -> Iterator[list[str]]:
@@ -182,7 +199,8 @@ def real_samples_part(study: list[Findings], pictures: Pictures) -> Part:
     table = say.study_table(study, caption, header, _real_sample_rows, notes=notes, folded=True)
     lead = (
         "The baseline was also trained on more and on fewer real samples. That curve says how many it would "
-        "take to match an arm's gain on the test split. Below zero, a variant costs real samples."
+        "take to match an arm's gain on the test split. Below zero, a variant costs real samples. "
+        "Brackets hold 95% intervals."
     )
     return Part(
         title="What is a variant worth in real samples?",

@@ -55,7 +55,9 @@ def _draw_plane(axes: Axes, arrays: Arrays) -> None:
     # White where the two likeliest classes tie, and fuller as the first pulls ahead.
     lead = (ranked[..., -1] - ranked[..., -2])[..., None]
     picture = 1 - TINT * lead * (1 - colours[plane.argmax(axis=-1)])
-    extent = left, right, bottom, top
+    # The grid's outermost points lie on the edges, and a pixel is centred on its point.
+    x_pad, y_pad = (right - left) / (2 * plane.shape[1] - 2), (top - bottom) / (2 * plane.shape[0] - 2)
+    extent = left - x_pad, right + x_pad, bottom - y_pad, top + y_pad
     axes.imshow(picture.clip(0, 1), extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
     for label in np.unique(plane.argmax(axis=-1))[1:]:
         ahead = plane[..., label] - np.delete(plane, label, axis=-1).max(axis=-1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from augworth.aggregate import wording as say
 from augworth.aggregate.compare import WIDTH, verdict
 from augworth.aggregate.document import Part, Picture
+from augworth.aggregate.intervals import Estimate
 from augworth.aggregate.load import Arm
 from augworth.aggregate.ranking import ranked
 from augworth.aggregate.tables import Findings
@@ -78,8 +79,16 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
         "The gain from randomness is MRR less the smallest k. A k is sufficient if an equivalence test puts "
         f"it, and every larger k, within ±{study[0].outline.margin:g} of MRR."
     )
+    notes = [
+        note,
+        *say.correction_note(
+            (each.comparisons.randomness[arm], each.levels.contrasts)
+            for each in study
+            for arm in each.comparisons.limited_arms
+        ),
+    ]
     table = say.study_table(
-        study, "Gains in points, with 95% intervals", header, _randomness_rows, 1, notes=[note]
+        study, "Gains in points, with 95% intervals", header, _randomness_rows, 1, notes=notes
     )
     return Part(
         title="Does randomness cause part of the gain?",
@@ -89,16 +98,20 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
     )
 
 
+def _distance(gap: Estimate) -> str:
+    low, high = gap.interval()
+    interval = f"95% interval {say.span(max(low, 0), high, say.number)}, " * (gap.seeds > 1)
+    return f"{say.number(gap.value)} points ({interval}n={gap.seeds})"
+
+
 def _separation_sentence(findings: Findings) -> str:
     comparisons = findings.comparisons
     if not comparisons.mean_gaps:
         return say.opening(findings, "this needs two augmentations or more, with runs under LRR and MRR.")
     limited = comparisons.limited_arms[0].randomness
-    at_k, free = (say.stated(gap).removeprefix("+") for gap in comparisons.mean_gaps)
-    on_average = " on average" * (len(comparisons.separations) > 1)
-    sentence = say.opening(
-        findings, f"two augmentations lie{on_average} {at_k} apart at {limited}, and {free} under MRR."
-    )
+    at_k, free = map(_distance, comparisons.mean_gaps)
+    lie = "two augmentations lie on average" if len(comparisons.separations) > 1 else "the augmentations lie"
+    sentence = say.opening(findings, f"{lie} {at_k} apart at {limited}, and {free} under MRR.")
     signs = [each.sign(findings.levels.pairs) for each in comparisons.separations.values() if each.seeds > 1]
     if not signs:
         return sentence
@@ -139,14 +152,14 @@ def separation_part(study: list[Findings]) -> Part:
 
 
 def _alignment_points(findings: Findings) -> Iterator[str]:
-    readings = {"helps": "is aligned with the task", "harms": "is not aligned with the task"}
+    readings = {"helps": "suits the task", "harms": "works against the task"}
     for name in ranked(findings):
         arm, *free = findings.setting.ends_of(name)
         row = findings.summary[arm]
         if arm.regime != "lrr" or not row["n_paired"]:
             continue
         worth = say.with_span(row["aw"], row["aw_low"], row["aw_high"], say.worth_number)
-        reading = readings.get(row["verdict"], "is not shown to be aligned or misaligned")
+        reading = readings.get(row["verdict"], "is inconclusive" if row["verdict"] else "has no verdict")
         sentence = f"{name}{say.where(findings)} {reading}: AW {worth} {say.under(arm)}, n={row['n_paired']}."
         if (
             free
@@ -160,7 +173,8 @@ def _alignment_points(findings: Findings) -> Iterator[str]:
 def alignment_part(study: list[Findings], pictures: Pictures) -> Part:
     lead = (
         "Augmentation worth (AW) divides a gain by k and multiplies a loss by k. Its sign at the smallest k "
-        "is the test of alignment; its size does not compare across k. Brackets hold 95% intervals."
+        "is the test of alignment; its size does not compare across k. "
+        "It is measured on the test split, and brackets hold 95% intervals."
     )
     return Part(
         title="How well is each augmentation aligned with the task?",

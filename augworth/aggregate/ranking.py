@@ -5,7 +5,7 @@ import math
 from augworth.aggregate import wording as say
 from augworth.aggregate.canvas import look
 from augworth.aggregate.document import Gain, Part, Ranked, Ranking
-from augworth.aggregate.intervals import LEVEL, MOST_SEEDS
+from augworth.aggregate.intervals import MOST_SEEDS
 from augworth.aggregate.load import BASELINE, Arm
 from augworth.aggregate.tables import Findings
 
@@ -26,22 +26,24 @@ def ranked(findings: Findings) -> list[str]:
     return sorted(findings.setting.augmentations, key=loss)
 
 
-def _flagged(findings: Findings, arm: Arm) -> str:
-    diverged = findings.summary[arm]["n_diverged"]
-    return arm.augmentation + f" (where it trains: {say.counted(diverged, 'run')} diverged)" * bool(diverged)
+def _with_gain(findings: Findings, arm: Arm) -> str:
+    gain, diverged = say.signed(findings.comparisons.gains[arm].value), findings.summary[arm]["n_diverged"]
+    caveat = f", without {say.counted(diverged, 'diverged run')}" if diverged else ""
+    return f"{arm.augmentation} ({gain}{caveat})"
 
 
 def headlines(findings: Findings) -> list[str]:
     by_randomness: dict[str, list[Arm]] = {}
     for name in ranked(findings):
         for arm in findings.setting.ends_of(name):
-            by_randomness.setdefault(say.under(arm), []).append(arm)
+            longer = arm.regime == "lrr" and findings.outline.lrr_originals == "append"
+            by_randomness.setdefault(say.under(arm) + ", with more steps" * longer, []).append(arm)
     sentences = []
     for when, arms in by_randomness.items():
         clauses = []
         for verdict, verbs in VERBS.items():
             if names := [
-                _flagged(findings, arm) for arm in arms if findings.summary[arm]["verdict"] == verdict
+                _with_gain(findings, arm) for arm in arms if findings.summary[arm]["verdict"] == verdict
             ]:
                 clauses.append(f"{say.listed(names)} {verbs[len(names) > 1]}")
         if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] is None]:
@@ -58,7 +60,7 @@ def _remarks(findings: Findings, arm: Arm) -> list[str]:
     if row["verdict"] != "inconclusive":
         return remarks
     if row["seeds_needed"]:
-        return [*remarks, f"about {row['seeds_needed']} seeds would settle a gain this size"]
+        return [*remarks, f"about {row['seeds_needed']} seeds in all could settle a gain this size"]
     if row["limited_by"] == "samples":
         return [*remarks, f"a gain this small needs more {findings.setting.split} samples, not seeds"]
     return [*remarks, f"a gain this small needs over {MOST_SEEDS:,} seeds"]
@@ -105,23 +107,12 @@ def _ranking(findings: Findings) -> Ranking:
 
 
 def ranking_part(study: list[Findings]) -> Part:
+    limited = any(arm.regime == "lrr" for each in study for arm in each.setting.arms)
     lead = [
-        "The smallest k tests whether an augmentation's bias suits the task, and MRR is ordinary training. "
-        "The order is that of the gain with the least randomness."
+        "The smallest k tests whether an augmentation's bias suits the task, and MRR is ordinary training.",
+        f"Augmentations are ranked by their gain {'at the smallest k' if limited else 'under MRR'}.",
     ]
-    rows = [
-        (each, arm)
-        for each in study
-        for name in each.setting.augmentations
-        for arm in each.setting.ends_of(name)
-    ]
-    if any(
-        each.summary[arm]["verdict"] == "inconclusive" and each.comparisons.gains[arm].sign(LEVEL)
-        for each, arm in rows
-    ):
-        lead.append(
-            "Verdicts are corrected for how many the study gives, so a gain can be inconclusive although its "
-            "95% interval leaves out zero."
-        )
+    gains = [(each.comparisons.gains[arm], each.levels.gains) for each in study for arm in each.setting.arms]
+    lead += say.correction_note(gains)
     rankings = [_ranking(each) for each in study if each.setting.arms]
     return Part(title="Ranking", lead=[" ".join(lead), *say.append_note(study)], blocks=list(rankings))

@@ -22,7 +22,7 @@ def build_section(
     progress = [f"{states['finished']:,} of {say.counted(states.total(), 'run')} finished"]
     progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
 
-    parts = [ranking_part(study), Part(title="Beside the published results", blocks=[*published])]
+    parts = [ranking_part(study), Part(title="The published experiment", blocks=[*published])]
     if states["finished"]:
         parts += [
             questions.randomness_part(study, pictures),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from augworth.aggregate.document import Table
-from augworth.aggregate.intervals import Estimate
+from augworth.aggregate.intervals import LEVEL, Estimate
 from augworth.aggregate.load import BASELINE, Arm, Row
 from augworth.aggregate.study import Metric
 from augworth.aggregate.tables import Findings
@@ -46,8 +46,8 @@ def with_span(value: float, low: float, high: float, form: Callable[[float], str
     return form(value) if math.isnan(low) else f"{form(value)} ({span(low, high, form)})"
 
 
-def cell(estimate: Estimate) -> str:
-    return with_span(estimate.value, *estimate.interval())
+def cell(estimate: Estimate, digits: int = 2) -> str:
+    return with_span(estimate.value, *estimate.interval(), lambda value: signed(value, digits))
 
 
 def stated(estimate: Estimate, unit: str = " points", digits: int = 2) -> str:
@@ -116,6 +116,15 @@ def study_table(
         return []
     header = ["setting"] * several + header
     return [Table(caption=caption, header=header, rows=rows, text_columns=text_columns + several, **options)]
+
+
+def correction_note(tests: Iterable[tuple[Estimate, float]]) -> list[str]:
+    """Only where a reader would otherwise see a contradiction. Each estimate comes with its level."""
+    note = (
+        "Verdicts are corrected for how many the study gives, so one can be inconclusive although the 95% "
+        "interval leaves out zero."
+    )
+    return [note] * any(estimate.sign(LEVEL) and not estimate.sign(level) for estimate, level in tests)
 
 
 def append_note(study: list[Findings]) -> list[str]:

@@ -118,7 +118,7 @@ def test_diverged_and_missing_runs_are_shown_and_pairs_stay_pairs(tmp_path):
         "missing": 2,
         "diverged": 1,
     }
-    assert "good (where it trains: 1 run diverged)" in section_text(outline)
+    assert f"good (+{row['gain']:.2f}, without 1 diverged run)" in section_text(outline)
     for name in ("summary.md", "summary.tex", "section.json"):
         text = (outline.folder / name).read_text("utf-8")
         assert "unfinished: it lacks 2 of 15 runs" in text
@@ -165,7 +165,9 @@ def test_models_keep_their_own_baseline_and_epochs(tmp_path):
     summary = summary_of(outline)
     assert summary.loc["lrr", "p"].tolist() == [12.5, 25]
     assert summary.loc["mrr", "aw"].tolist() == pytest.approx([8 / 8, 8 / 4], rel=0.15)
-    assert "On deep, at k=1: good helps." in section_text(outline)
+    assert f"On deep, at k=1: good (+{summary.loc['lrr', 'gain'].iloc[1]:.2f}) helps." in section_text(
+        outline
+    )
 
 
 def test_one_seed_gives_no_interval_and_no_verdict(tmp_path):
@@ -192,6 +194,7 @@ def test_says_what_would_settle_an_inconclusive_arm(tmp_path):
         (-0.05, "more linear, as claimed"),
         (0.05, "less linear, against the claim"),
         (0, "is not shown to make"),
+        (-0.006, "points to a more linear model, short of a corrected verdict"),
     ],
 )
 def test_the_linearity_claim_is_reported_whichever_way_it_falls(tmp_path, change, words):

@@ -57,6 +57,7 @@ def test_page_leads_with_verdicts_and_keeps_names_as_text(browser, report):
     assert first.locator(".verdict").all_inner_texts()[::2][1:] == ["inconclusive", "harms"]
     assert first.locator(".verdict").nth(1).inner_text() == "helps"
     assert page.locator("b, script, img:not([src^='data:'])").count() == 0
+    page.get_by_text("Skipped: <i>far").click()
     assert page.locator("header dl").inner_text().split("\n") == ["<i>far", HOSTILE[5]]
     assert "unfinished: it lacks 5 of 5 runs" in page.locator("#study-3 .warning").inner_text()
     assert page.locator(".unfinished").count() == 1
