@@ -1,5 +1,7 @@
 import functools
+import importlib
 import os
+import sys
 import tarfile
 from pathlib import Path
 
@@ -47,3 +49,20 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def bases(tmp_path_factory):
+    """Read-only base stores, made once for each set of `make_base` arguments."""
+    from tests.stores import make_base
+
+    return functools.cache(lambda **options: make_base(tmp_path_factory.mktemp("base") / "store", **options))
+
+
+@pytest.fixture(scope="session")
+def dali():
+    return (
+        pytest.importorskip("nvidia.dali")
+        if sys.platform != "linux"
+        else importlib.import_module("nvidia.dali")
+    )

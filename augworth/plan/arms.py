@@ -77,7 +77,7 @@ def _misfits(config: Config, study: Study, data: Data) -> Iterator[str]:
     for fraction in (1, *study.learning_curve):
         if not classes <= (samples := round(fraction * data.train_samples)) <= available:
             key = "train_size" if fraction == 1 else f"learning_curve {fraction:g}"
-            yield f"{key} asks for {samples} samples. Keep it from {classes}, one a class, to the {available} there are."
+            yield f"{key} asks for {samples} samples. Keep it from {classes}, one a class, to {available}."
 
 
 def expand(config: Config, study: Study, datasets: list[Data], engine: Engine) -> list[Arm]:

@@ -115,4 +115,6 @@ class BaseStore:
 
     def _mark_for_repair(self, damage: DamagedError) -> DamagedError:
         complete_marker(self.path).unlink(missing_ok=True)
-        return DamagedError(f"{damage} To rebuild it from the raw data, run `augworth prepare` with your config.")
+        return DamagedError(
+            f"{damage} To rebuild it from the raw data, run `augworth prepare` with your config."
+        )

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from nvidia.dali import Pipeline, fn, types
+from nvidia.dali import Pipeline, fn
+from nvidia.dali.types import DALIDataType, DALIInterpType
 
 from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
 from augworth.render.noise import noise_field
@@ -13,6 +14,7 @@ from augworth.store.memory import Data, Memory
 
 _BATCH_BYTES = 64 * 2**20
 _BATCH_SAMPLES = 2048
+_LINEAR = DALIInterpType.INTERP_LINEAR
 
 Node = Any
 
@@ -89,7 +91,9 @@ class DaliRenderer:
     ) -> Pipeline:
         device_id = self._cuda.device.index if self._cuda else None
         pipeline = Pipeline(length, self._threads, device_id, prefetch_queue_depth=1, exec_dynamic=True)
-        graph = _Graph(shape, types.UINT8 if dtype == "uint8" else types.FLOAT, gpu=bool(self._cuda))
+        graph = _Graph(
+            shape, DALIDataType.UINT8 if dtype == "uint8" else DALIDataType.FLOAT, gpu=bool(self._cuda)
+        )
         with pipeline:
             x = graph.samples("x")
             for number, (step, arrays) in enumerate(zip(steps, parameters, strict=True)):
@@ -106,7 +110,7 @@ class DaliRenderer:
         for number, arrays in enumerate(parameters):
             for slot, array in enumerate(arrays):
                 pipeline.feed_input(f"{number}_{slot}", np.ascontiguousarray(array))
-        (batch,) = pipeline.run(stream)
+        batch: Any = pipeline.run(stream)[0]
         return self._cuda.adopt(batch) if self._cuda else batch.as_array()
 
 
@@ -162,14 +166,12 @@ class _Graph:
         return fn.reshape(node, layout="HWC") if len(self.shape) == 3 else node
 
     def warp(self, step: Warp, x: Node, matrix: Node) -> Node:
-        return fn.warp_affine(
-            x, matrix=matrix, size=self.shape[:2], fill_value=0, interp_type=types.INTERP_LINEAR
-        )
+        return fn.warp_affine(x, matrix=matrix, size=self.shape[:2], fill_value=0, interp_type=_LINEAR)
 
     def colour(self, step: Colour, x: Node, matrix: Node, pivot: Node) -> Node:
         mean = fn.reshape(fn.reductions.mean(x, axes=(0, 1)), shape=(1, self.shape[2]), layout="")
         offset = fn.reshape(fn.reductions.sum(self.placed(pivot) * mean, axes=1), shape=(1, 1, self.shape[2]))
-        return self.stored(fn.coord_transform(x, M=matrix, dtype=types.FLOAT) + offset)
+        return self.stored(fn.coord_transform(x, M=matrix, dtype=DALIDataType.FLOAT) + offset)
 
     def fill(self, step: Fill, x: Node, corner: Node, size: Node) -> Node:
         return fn.erase(x, anchor=corner, shape=size, axis_names="HW", fill_value=list(step.value))
@@ -184,9 +186,7 @@ class _Graph:
         return fn.slice(fn.cat(x, x, axis=1), start=start, shape=[self.shape[1]], axes=[1])
 
     def time_warp(self, step: TimeWarp, x: Node, early: Node, late: Node, is_early: Node) -> Node:
-        first, second = (
-            fn.warp_affine(x, matrix=half, interp_type=types.INTERP_LINEAR) for half in (early, late)
-        )
+        first, second = (fn.warp_affine(x, matrix=half, interp_type=_LINEAR) for half in (early, late))
         is_early = self.placed(is_early)
         return self.stored(first * is_early + second * (1 - is_early))
 

@@ -95,7 +95,8 @@ class Measurer:
         mean, reach = np.array(train.base.attributes.mean), 3 * np.array(train.base.attributes.std)
         extent = np.stack([mean - reach, mean + reach], axis=1)
         grid = np.stack(
-            np.meshgrid(*(np.linspace(*ends, _PLANE_SIDE, dtype=np.float32) for ends in extent)), axis=-1
+            np.meshgrid(*(np.linspace(low, high, _PLANE_SIDE, dtype=np.float32) for low, high in extent)),
+            axis=-1,
         )
         probability = np.exp(scores.log_softmax(self._logits(grid.reshape(-1, 2)))).T
         rows = train.block_rows(0)[:256]

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from augworth.errors import AugworthError
+from augworth.render import cpu
+from tests.stores import CLASSIC, render
+
+IMAGE_OPS = ["flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout", "gaussian_noise"]
+AUDIO = [
+    {"spec_augment": {"warp": 5, "frequency_mask": 4, "time_mask": 6}},
+    "time_roll",
+    "mixup",
+    "uniform_noise",
+]
+RAND_AUGMENT = {"call": {"path": "torchvision.transforms.v2.RandAugment", "args": {"num_ops": 3}}}
+
+
+@st.composite
+def chains(draw):
+    ops = [
+        {name: {"p": draw(st.sampled_from([0.5, 1]))}}
+        for name in draw(st.lists(st.sampled_from(IMAGE_OPS), max_size=3))
+    ]
+    last = draw(
+        st.sampled_from(
+            ["mixup", "cutmix", "sample_pairing", "flip", {"one_of": ["rotate", "mixup", "cutmix"]}]
+        )
+    )
+    ops.insert(draw(st.integers(0, len(ops))), last)
+    return ops
+
+
+@given(
+    ops=chains(), rows=st.lists(st.integers(0, 47), min_size=1, max_size=9), channels=st.sampled_from([1, 3])
+)
+@pytest.mark.parametrize("renderer", ["cpu", "dali"])
+def test_a_variant_does_not_depend_on_its_batch_or_on_memory(bases, dali, renderer, ops, rows, channels):
+    base = bases(shape=(15, 21, channels), block=10)
+    whole = render(base, ops, renderer, variant=3)[2]
+    assert np.array_equal(render(base, ops, renderer, variant=3, rows=rows, budget=0)[2], whole[rows])
+
+
+def test_a_variant_does_not_depend_on_chunking(bases, monkeypatch):
+    ops = [*CLASSIC, "cutout", "gaussian_noise"]
+    expected = render(bases(), ops)[2]
+    monkeypatch.setattr(cpu, "_TILE_BYTES", 3000)
+    assert np.array_equal(render(bases(block=7), ops)[2], expected)
+
+
+@given(ops=chains())
+def test_the_renderers_agree_within_a_grey_level_per_op(bases, dali, ops):
+    base = bases(shape=(24, 28, 3), view=(16, 20, 3))
+    difference = np.abs(render(base, ops, "cpu")[2].astype(int) - render(base, ops, "dali")[2])
+    assert difference.max() <= len(ops)
+    assert difference.mean() < 0.3
+
+
+def test_the_renderers_agree_on_spectrograms(bases, dali):
+    base = bases(kind="spectrogram", shape=(12, 30, 1))
+    assert np.allclose(render(base, AUDIO, "cpu")[2], render(base, AUDIO, "dali")[2], atol=1e-4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "ops", [*([op] for op in IMAGE_OPS), [*CLASSIC, "mixup"], ["cutmix"], [RAND_AUGMENT], AUDIO]
+)
+def test_dali_on_a_gpu_agrees_with_the_cpu_renderer(bases, dali, ops):
+    base = bases(kind="spectrogram", shape=(12, 30, 1)) if ops is AUDIO else bases()
+    difference = np.abs(render(base, ops, "cpu")[2].astype(float) - render(base, ops, "dali", gpu=True)[2])
+    assert difference.max() <= (1e-3 if ops is AUDIO else len(ops))
+
+
+@pytest.mark.xdist_group("workers")
+class TestUsersCallables:
+    @pytest.mark.parametrize(
+        "call",
+        [
+            RAND_AUGMENT["call"],
+            {"path": "albumentations.GaussNoise", "args": {"p": 1}},
+            {"path": "tests.transforms:speckle", "args": {"amount": 9}},
+        ],
+    )
+    def test_they_replay_whatever_the_batch_and_the_worker_count(self, bases, call):
+        ops = ["flip", {"call": call}, "cutout"]
+        whole = render(bases(), ops)[2]
+        assert np.array_equal(render(bases(), ops, rows=[30, 2, 11], workers=2)[2], whole[[30, 2, 11]])
+        first, second = (render(bases(), [{"call": call}], variant=variant)[2] for variant in (0, 1))
+        assert (first != second).any(axis=(1, 2, 3)).mean() > 0.9
+
+    @pytest.mark.parametrize("channels", [1, 3])
+    @pytest.mark.parametrize(
+        "call",
+        [
+            {"path": "tests.transforms.mirror_pil", "input": "pil"},
+            {"path": "torchvision.transforms.v2.RandomHorizontalFlip", "args": {"p": 1}},
+            {"path": "albumentations.HorizontalFlip", "args": {"p": 1}},
+        ],
+    )
+    def test_each_gets_its_own_layout(self, bases, dali, call, channels):
+        x, _, out = render(bases(shape=(16, 20, channels)), [{"call": call}], "dali")
+        assert np.array_equal(out, x[:, :, ::-1])
+
+    @pytest.mark.parametrize(
+        ("name", "message"),
+        [
+            ("to_float", "uint8 into float64"),
+            ("halve", "keep the shape"),
+            ("mirror_pil", "`input`"),
+            ("nope", "Cannot import"),
+        ],
+    )
+    def test_misbehaving_ones_are_named(self, bases, name, message):
+        with pytest.raises(AugworthError, match=message):
+            render(bases(), [{"call": {"path": f"tests.transforms.{name}"}}])
