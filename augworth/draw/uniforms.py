@@ -10,17 +10,16 @@ from numpy.typing import ArrayLike
 
 from augworth.store.identity import digest
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_ROUNDS = ((30, np.uint64(0xBF58476D1CE4E5B9)), (27, np.uint64(0x94D049BB133111EB)))
+STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_30, _27, _31 = np.uint64(30), np.uint64(27), np.uint64(31)
 
 
-def _scramble(state: np.ndarray) -> np.ndarray:
-    shifted = np.empty_like(state)
-    for shift, factor in _ROUNDS:
-        state ^= np.right_shift(state, shift, out=shifted)
-        state *= factor
-    state ^= np.right_shift(state, 31, out=shifted)
-    return state
+def scramble(state: np.ndarray) -> np.ndarray:
+    """The CPU renderer also compiles this, for single words."""
+    state = (state ^ (state >> _30)) * _FIRST
+    state = (state ^ (state >> _27)) * _SECOND
+    return state ^ (state >> _31)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -32,18 +31,18 @@ def keys_for(stream: tuple[int | str, ...], *counters: ArrayLike) -> np.ndarray:
     """One key per combination of counters, which broadcast. `stream` is the seed and the purpose."""
     state = np.array([_root(stream)], np.uint64)
     for counter in counters:
-        state = _scramble(state + (np.array(counter, np.uint64, ndmin=1) + 1) * _STEP)
+        state = scramble(state + (np.array(counter, np.uint64, ndmin=1) + 1) * STEP)
     return state
 
 
 @functools.lru_cache(maxsize=16)
 def _steps(count: int) -> np.ndarray:
-    return np.arange(1, count + 1, dtype=np.uint64) * _STEP
+    return np.arange(1, count + 1, dtype=np.uint64) * STEP
 
 
 def words(keys: np.ndarray, count: int) -> np.ndarray:
     """(key, count) random 64-bit words."""
-    return _scramble(keys[:, None] + _steps(count))
+    return scramble(keys[:, None] + _steps(count))
 
 
 def as_unit(word: np.ndarray) -> np.ndarray:
@@ -53,7 +52,7 @@ def as_unit(word: np.ndarray) -> np.ndarray:
 
 def uniforms(keys: np.ndarray, count: int) -> np.ndarray:
     """(count, key) numbers, so that a caller can unpack one row per parameter."""
-    return as_unit(_scramble(_steps(count)[:, None] + keys))
+    return as_unit(scramble(_steps(count)[:, None] + keys))
 
 
 def shuffled(stream: tuple[int | str, ...], count: int, *counters: int) -> np.ndarray:

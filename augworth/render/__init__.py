@@ -1,1 +1,1 @@
-"""Two renderers apply the primitives: OpenCV on the CPU, and DALI."""
+"""Two renderers apply the primitives: compiled loops and OpenCV on the CPU, and DALI."""

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import affine_transform
 
 from augworth.errors import AugworthError
-from augworth.render import cpu
+from augworth.render.warping import warp
 from tests.stores import CLASSIC, render
 
 IMAGE_OPS = ["flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout", "gaussian_noise"]
@@ -42,10 +43,9 @@ def test_a_variant_does_not_depend_on_its_batch_or_on_memory(bases, dali, render
     assert np.array_equal(render(base, ops, renderer, variant=3, rows=rows, budget=0)[2], whole[rows])
 
 
-def test_a_variant_does_not_depend_on_chunking(bases, monkeypatch):
+def test_a_variant_does_not_depend_on_chunking(bases):
     ops = [*CLASSIC, "cutout", "gaussian_noise"]
     expected = render(bases(), ops)[2]
-    monkeypatch.setattr(cpu, "_TILE_BYTES", 3000)
     assert np.array_equal(render(bases(block=7), ops)[2], expected)
 
 
@@ -114,3 +114,28 @@ class TestUsersCallables:
     def test_misbehaving_ones_are_named(self, bases, name, message):
         with pytest.raises(AugworthError, match=message):
             render(bases(), [{"call": {"path": f"tests.transforms.{name}"}}])
+
+
+@given(
+    source=st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    target=st.tuples(st.integers(1, 40), st.integers(1, 40)),
+    channels=st.sampled_from([1, 3]),
+    seed=st.integers(0, 999),
+)
+def test_every_way_through_the_compiled_warp_matches_scipy(source, target, channels, seed):
+    rng = np.random.default_rng(seed)
+    matrices = rng.uniform(-2, 2, (30, 2, 3)) * [1, 1, 20]
+    matrices[10:, [0, 1], [1, 0]] = 0
+    matrices[20:] = np.dstack([np.sign(matrices[20:, :, :2]), np.rint(matrices[20:, :, 2])])
+    image = rng.integers(0, 256, (*source, channels), np.uint8)
+    # The guard samples would show a write past either end.
+    out = np.full((32, target[0], target[1] * channels), 7, np.uint8)
+    warp(image.reshape(1, source[0], -1), np.zeros(30, int), matrices, channels, out[1:-1])
+    assert (out[[0, -1]] == 7).all()
+    for matrix, ours in zip(matrices, out[1:-1].reshape(30, *target, channels), strict=True):
+        planes = image.astype(float).transpose(2, 0, 1)
+        expected = [
+            affine_transform(p, matrix[::-1, [1, 0, 2]], 0, target, order=1, mode="grid-constant")
+            for p in planes
+        ]
+        assert np.abs(ours - np.dstack(expected)).max() < 0.52

@@ -1,0 +1,38 @@
+"""Inputs for the benchmarks, cut from scikit-learn's two sample photographs."""
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_sample_images
+
+from augworth.prepare.base import BaseAttributes, BaseStore, Form, default_block_size, split_arrays
+from augworth.store.chunks import Store
+from augworth.store.records import DataFacts
+
+
+def crops(count: int, shape: tuple[int, int, int]) -> np.ndarray:
+    photos, rng = load_sample_images().images, np.random.default_rng(0)
+    height, width, channels = shape
+    corners = rng.integers(0, (2, 427 - height, 640 - width), (count, 3))
+    return np.stack([photos[n][y : y + height, x : x + width, :channels] for n, y, x in corners])
+
+
+def base_store(path: Path, x: np.ndarray, repeats: int = 1) -> BaseStore:
+    """`x`, `repeats` times over, as the training split, in ten classes."""
+    kind = "image" if x.dtype == np.uint8 else "spectrogram"
+    form, store = Form(kind=kind, shape=x.shape[1:], view=x.shape[1:]), Store(path)
+    sizes = {"train": len(x) * repeats, "test": 20}
+    block = default_block_size(form, sizes["train"])
+    for split, count in sizes.items():
+        samples, label, source = split_arrays(split, count, form, block)
+        rows = np.arange(count)
+        for number, start in enumerate(rows[:: samples.chunk[0]]):
+            store.write(samples, (number,), x[rows[start : start + samples.chunk[0]] % len(x)])
+        store.write(label, (0,), rows % 10)
+        store.write(source, (0,), rows.astype(str))
+    facts = DataFacts(kind=kind, classes=list("0123456789"), sizes=sizes)
+    moments = {"mean": x[:64].mean((0, 1, 2)).tolist(), "std": x[:64].std((0, 1, 2)).tolist()}
+    store.write_attributes(
+        BaseAttributes(spec={}, form=form, facts=facts, block_size=block, **moments).model_dump()
+    )
+    return BaseStore(path)

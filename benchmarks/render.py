@@ -1,0 +1,106 @@
+"""Rendering, draws included, one op at a time: batches in memory to batches in memory, on one core or a GPU."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from augworth.draw.augmentation import Augmentation
+from augworth.draw.ops import parse_op
+from augworth.draw.samples import Samples
+from augworth.render.renderer import Renderer
+from benchmarks import peers
+from benchmarks.data import base_store, crops
+from benchmarks.timing import OURS, Row, race
+
+IMAGE_OPS = [
+    *("classic", "flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout"),
+    *("mixup", "cutmix", "sample_pairing", "gaussian_noise", "uniform_noise"),
+]
+# torchaudio has no time warp, so both sides only mask.
+SPECTROGRAM_OPS = {"spec_augment": {"warp": 0}, "time_roll": {}, "mixup": {}}
+# Shape, samples, and the batch sizes of which each contender gets its better one.
+CASES = [((32, 32, 3), 8192, (128, 1024)), ((224, 224, 3), 512, (8, 64)), ((256, 431, 1), 128, (4, 32))]
+UNTUNED = [((96, 96, 3), 2048, (32, 256)), ((28, 28, 1), 8192, (128, 1024))]
+
+
+def ops_of(op: str) -> list[Any]:
+    return [
+        parse_op({name: SPECTROGRAM_OPS.get(name, {})})
+        for name in (peers.CLASSIC if op == "classic" else [op])
+    ]
+
+
+def _ours(op: str, samples: Samples, renderer: Renderer) -> peers.Peer:
+    augmentation, everything, turns = (
+        Augmentation(ops_of(op), samples, samples.form.view, 0),
+        np.arange(len(samples)),
+        itertools.count(),
+    )
+    return lambda rows: (
+        renderer.variants(augmentation, np.full_like(everything[rows], next(turns)), everything[rows]).x
+    )
+
+
+def _batches(peer: peers.Peer, count: int, batch: int, device: str) -> Callable[[], float]:
+    starts = itertools.cycle(range(0, count, batch))
+
+    def work() -> float:
+        peer(slice(start := next(starts), start + batch))
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return batch
+
+    return work
+
+
+def rows(scratch: Path, device: str, rounds: int, only: list[str] | None = None) -> Iterator[Row]:
+    torch.set_num_threads(1)
+    for shape, count, sizes in CASES + UNTUNED:
+        sound, x = shape[1] > shape[0], crops(count, shape)
+        x = (x / np.float32(64) - 2) if sound else x
+        sizes = (count // 4,) if device == "cuda" else sizes
+        with Renderer("dali" if device == "cuda" else "cpu", gpu=device == "cuda") as renderer:
+            samples = Samples(base_store(scratch / f"render{shape}", x), "train", renderer.memory)
+            for op in (
+                SPECTROGRAM_OPS
+                if sound
+                else IMAGE_OPS
+                if (shape, count, sizes) not in UNTUNED
+                else ["classic"]
+            ):
+                if only and op not in only:
+                    continue
+                tried: dict[tuple[str, int], Callable[[], float]] = {}
+                for size in sizes:
+                    found = (
+                        peers.spectrogram_peers(op, x, device)
+                        if sound
+                        else peers.image_peers(op, x, size, device)
+                    )
+                    for name, peer in ({OURS: _ours(op, samples, renderer)} | found).items():
+                        if _works(peer, size):
+                            tried[name, size] = _batches(peer, count, size, device)
+                trial = race(tried, 1, 0.03)
+                best = {name: tried[name, size] for name, size in sorted(trial, key=trial.__getitem__)}
+                rates = race({OURS: best.pop(OURS)} | best, rounds, 0.08)
+                aside = {name: rates.pop(name) for name in [peers.PER_BATCH] if name in rates}
+                label = f"{op}, {'×'.join(map(str, shape))}"
+                if device == "cuda" and "DALI" in rates:
+                    yield Row(
+                        f"{label}, against stock DALI", 1, {OURS: rates[OURS], "DALI": rates.pop("DALI")}
+                    )
+                if len(rates) > 1:
+                    yield Row(label, 4 if shape[0] == 32 and device == "cpu" else 2, rates, aside)
+
+
+def _works(peer: peers.Peer, size: int) -> bool:
+    """Some peers jitter the colour of RGB images only."""
+    try:
+        peer(slice(0, size))
+    except (ValueError, TypeError, RuntimeError):
+        return False
+    return True
