@@ -107,7 +107,7 @@ studies:
     models: [small_cnn]
     augmentations: [small_rotation, any_rotation, flip, mixup, sample_pairing]
     k: [1, 4, 16]
-    seeds: 5
+    seeds: 10
     augment_prob: 0.5
     learning_curve: [0.5, 2, 4]
     train: {epochs: 64, batch_size: 25}

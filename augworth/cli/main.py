@@ -42,8 +42,8 @@ def plan(
     ] = True,
 ) -> None:
     """Show the runs, steps, disk, files and time that are left, before any compute."""
-    from augworth.cli.stages import load_plan
     from augworth.cli.forecast import show_forecast
+    from augworth.cli.stages import load_plan
 
     show_forecast(load_plan(studies, configfile), probe=probe)
 

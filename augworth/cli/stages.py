@@ -36,6 +36,7 @@ def run_stage(stage: str, plan: "Plan") -> None:
         case "pool":
             schedule.add_all_pools()
         case "train":
+            plan.check_hardware()
             schedule.add_everything()
         case "report":
             schedule.add_tables()

@@ -66,6 +66,7 @@ class Job(Frozen):
     rule: str
     name: str
     summary: str
+    study: str | None = None
     work: Work
     after: list[str] = []
     """The keys of the jobs that it waits for."""

@@ -9,7 +9,7 @@ from augworth.config.schema import Config
 from augworth.plan.arms import Arm, Data, Engine, check_fit, expand
 from augworth.plan.outline import outline, probe_path
 from augworth.plan.results import Results
-from augworth.plan.selection import engines, select
+from augworth.plan.selection import check_engine, engines, select
 from augworth.plan.sizing import probe_seconds, run_seconds
 from augworth.store.identity import digest
 from augworth.train.spec import ProbeTask
@@ -63,6 +63,12 @@ class Plan:
         chosen, self.skipped = select(config, targets)
         self.studies = [self._study(name) for name in chosen]
 
+    def check_hardware(self) -> None:
+        for study in self.studies:
+            if study.due:
+                gpus = max(due.arm.spec.recipe.gpus for due in study.due)
+                check_engine(study.name, study.engine, gpus, on_cluster=self.on_cluster)
+
     def opening(self) -> str:
         lines = []
         for study in self.studies:
@@ -73,7 +79,9 @@ class Plan:
                 else f"all {study.runs:,} runs done"
             )
             lines.append(f"{study.name}: {state}, on {device} with the {study.engine.renderer} renderer.")
-        lines += [f"{name}: skipped. {why}" for name, why in self.skipped.items()]
+        for why in dict.fromkeys(self.skipped.values()):
+            names = " and ".join(name for name, reason in self.skipped.items() if reason == why)
+            lines.append(f"{names}: skipped. {why}".replace("\n", "\n  "))
         return "\n".join(
             ["augworth", *(f"  {line}" for line in lines), f"  The report goes to {self.results.report}."]
         )

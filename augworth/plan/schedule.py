@@ -13,7 +13,6 @@ from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, Prepa
 from augworth.plan.outline import read_stamp, run_path, stamp_of, study_stamp
 from augworth.plan.plan import Due, Plan, PlannedStudy
 from augworth.plan.pools import Pools
-from augworth.plan.selection import check_engine
 from augworth.pool.layout import PoolTask
 from augworth.prepare.base import complete_marker
 from augworth.store.identity import slug
@@ -22,7 +21,7 @@ from augworth.train.spec import ArmTask, RunTask
 Item = TypeVar("Item")
 
 # Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue.
-_SHORTEST_JOB = {False: 20.0, True: 300.0}
+_SHORTEST_JOB = {False: 30.0, True: 300.0}
 LONGEST_JOB = 1800.0
 _JOBS_PER_STUDY = 16
 _PREPARE_THREADS = 8
@@ -33,7 +32,8 @@ class Schedule:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.jobs = plan, dict[str, Job]()
-        self._priority = 0
+        self.order = sorted(plan.studies, key=_cost_class)
+        self._study: PlannedStudy | None = None
         self._prepared: dict[Path, list[str]] = {}
         self._pooled: dict[Path, tuple[int, list[str]]] = {}
         self._recorded_by: dict[str, str] = {}
@@ -44,11 +44,9 @@ class Schedule:
             self.plan, ((d.arm, d.seed) for s in studies for d in s.due if d.arm.spec.regime == "lrr")
         )
         aggregated = []
-        for self._priority, study in zip(
-            range(len(studies), 0, -1), sorted(studies, key=_cost_class), strict=True
-        ):
-            aggregated += self._aggregate(study, self._train(study))
-        self._priority = 0
+        for self._study in self.order:
+            aggregated += self._aggregate(self._study, self._train(self._study))
+        self._study = None
         self._report(aggregated)
         return self
 
@@ -103,7 +101,8 @@ class Schedule:
             summary=summary,
             work=work,
             after=list(dict.fromkeys(after)),
-            priority=self._priority,
+            study=self._study.name if self._study else None,
+            priority=sum(_cost_class(s) > _cost_class(self._study) for s in self.order) if self._study else 0,
             cluster=self.plan.config.cluster if self.plan.on_cluster else None,
             **costs,
         )
@@ -154,9 +153,6 @@ class Schedule:
 
     def _train(self, study: PlannedStudy) -> list[str]:
         """The jobs that the study waits for; some may be an earlier study's, where the two share runs."""
-        if study.due:
-            gpus = max(due.arm.spec.recipe.gpus for due in study.due)
-            check_engine(study.name, study.engine, gpus, on_cluster=self.plan.on_cluster)
         kinds: dict[tuple[str, int, int], dict[str, Due]] = defaultdict(dict)
         for due in study.due:
             if any(key not in self._recorded_by for key in _record_ids(due)):

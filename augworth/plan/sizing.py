@@ -11,7 +11,7 @@ MB = 10**6
 INTERPRETER_MB, TORCH_MB, CUDA_MB = 500, 1200, 3000
 
 # Multiply-adds a second, and the seconds that a step takes however small it is.
-_PACE = {"cpu": (3e10, 1e-3), "cuda": (1e13, 8e-3)}
+_PACE = {"cpu": (8e10, 1e-3), "cuda": (1e13, 8e-3)}
 
 
 def base_bytes(data: Data) -> int:

@@ -109,6 +109,7 @@ class Call:
         )
         with _plainly():
             plan = Plan(self.config, targets or ["all"], on_cluster=on_cluster)
+            plan.check_hardware()
             self._jobs |= (jobs := Schedule(plan).add_everything().jobs)
         print(plan.opening(), file=sys.stderr, flush=True)
         if not on_cluster:

@@ -16,10 +16,9 @@ from augworth.store.records import Invariance, Linearity, Scores
 from augworth.train import scores
 from augworth.train.invariance import air
 from augworth.train.network import Network
+from augworth.train.spec import PLANE_SIDE, SHEET_SIDE
 
 _LINEARITY_PAIRS = 2048
-_PLANE_SIDE = 96
-_SHEET_SIDE = 128
 
 
 class Diverged(Exception):
@@ -95,13 +94,13 @@ class Measurer:
         mean, reach = np.array(train.base.attributes.mean), 3 * np.array(train.base.attributes.std)
         extent = np.stack([mean - reach, mean + reach], axis=1)
         grid = np.stack(
-            np.meshgrid(*(np.linspace(low, high, _PLANE_SIDE, dtype=np.float32) for low, high in extent)),
+            np.meshgrid(*(np.linspace(low, high, PLANE_SIDE, dtype=np.float32) for low, high in extent)),
             axis=-1,
         )
         probability = np.exp(scores.log_softmax(self._logits(grid.reshape(-1, 2)))).T
         rows = train.block_rows(0)[:256]
         return {
-            "plane": probability.reshape(_PLANE_SIDE, _PLANE_SIDE, -1).astype(np.float16),
+            "plane": probability.reshape(PLANE_SIDE, PLANE_SIDE, -1).astype(np.float16),
             "plane_extent": extent.ravel(),
             "train_x": self._renderer.memory.to_host(train.take(rows, self._view)),
             "train_label": train.labels[rows],
@@ -150,7 +149,7 @@ def _thumbnails(images: np.ndarray) -> np.ndarray:
     import cv2
 
     height, width, channels = images.shape[1:]
-    scale = _SHEET_SIDE / min(height, width)
+    scale = SHEET_SIDE / min(height, width)
     if scale >= 1:
         return images
     size = round(width * scale), round(height * scale)

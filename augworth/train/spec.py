@@ -1,7 +1,7 @@
 """All that decides a run, and what a training job is handed."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from augworth.errors import AugworthError
 from augworth.pool.layout import PoolTask
@@ -19,6 +19,10 @@ ALGORITHM_VERSION = 1
 
 SIDE_BY_SIDE = 64
 """A multiple of every vector width, so that no lane falls into a kernel's differently rounded tail."""
+
+
+PLANE_SIDE, SHEET_SIDE = 96, 128
+"""In pixels: of a record's decision surface, and of its example images at most."""
 
 
 class ArmSpec(Settings):
@@ -108,6 +112,15 @@ class Limits(Frozen):
     memory_bytes: int = 2**32
     workers: int = 1
     gpu_share: float = 1.0
+
+
+class Pace(NamedTuple):
+    """The size of a model's weights, and seconds per sample."""
+
+    weight_bytes: int
+    train: float
+    forward: float
+    render: float
 
 
 def probe_spec(run_id: str, augmentation: dict[str, Any]) -> dict[str, Any]:

@@ -33,6 +33,7 @@ class SmallCnn(Model):
     width: PositiveInt = Field(
         32, description="Channels of the first of three convolutions; each doubles them."
     )
+    batch_norm: bool = Field(True, description="Whether each convolution is followed by batch norm.")
 
     def build(self, form: Form, classes: int) -> Body:
         from torch import nn
@@ -40,8 +41,9 @@ class SmallCnn(Model):
         layers: list[nn.Module] = []
         for before, after in itertools.pairwise([form.view[-1], self.width, 2 * self.width, 4 * self.width]):
             # Pooling first leaves batch norm and ReLU a quarter of the work.
-            convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
-            layers += [convolution, nn.MaxPool2d(2), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+            convolution = nn.Conv2d(before, after, 3, padding=1, bias=not self.batch_norm)
+            norm = [nn.BatchNorm2d(after)] if self.batch_norm else []
+            layers += [convolution, nn.MaxPool2d(2), *norm, nn.ReLU(inplace=True)]
         head = nn.Linear(4 * self.width, classes)
         return Body(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), head))
 

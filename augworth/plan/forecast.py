@@ -1,0 +1,140 @@
+"""What the jobs of a call will take: steps, disk, files and, from a short probe, time."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from augworth.draw.op import Frame
+from augworth.plan import sizing
+from augworth.plan.arms import Arm, Data
+from augworth.plan.budget import Holding
+from augworth.plan.jobs import Job, PoolWork, PrepareWork, TrainWork
+from augworth.plan.plan import Due, PlannedStudy
+from augworth.plan.schedule import Schedule
+from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolTask, pixel_bytes
+from augworth.train.spec import PLANE_SIDE, SHEET_SIDE, Pace
+
+# Measured on the embedded studies: a file of metadata, a source's name, and a figure in both formats.
+_METADATA_BYTES, _SOURCE_BYTES, _FIGURE_BYTES = 500, 24, 130_000
+_START_SECONDS = {"prepare": 2, "pool": 1.5, "train": 4, "aggregate": 6, "report": 1, "download": 0}
+
+
+@dataclass(frozen=True)
+class Forecast:
+    study: PlannedStudy
+    jobs: int
+    steps: int
+    bytes: int
+    files: int
+    seconds: float | None
+    """Summed over the jobs; None where the models were not timed."""
+
+
+def forecasts(schedule: Schedule, pace: Callable[[Arm], Pace], *, timed: bool) -> Iterator[Forecast]:
+    """What two studies share is counted for the one that comes first."""
+    plan = schedule.plan
+    data = {each.path: each for each in plan.data.values()}
+    held = dict(schedule.pools.existing)
+    for study in schedule.order:
+        due = {each.id: each for each in study.due}
+        jobs = [job for job in schedule.jobs.values() if job.study == study.name]
+        total: Counter[str] = Counter()
+        for job in jobs:
+            total.update(seconds=_START_SECONDS[job.work.stage])
+            match job.work:
+                case PrepareWork(part=None, path=path):
+                    total.update(_base(data[path]), seconds=job.seconds * job.threads)
+                case PoolWork(part=(0, _), pools=pools):
+                    total.update(seconds=job.seconds * job.work.part[1])
+                    for task in pools:
+                        total.update(_pool(task, data[task.base], held.get(task.path)))
+                        held[task.path] = Holding(task.variants, task.stored)
+                case TrainWork():
+                    for each in _runs(job, due):
+                        total.update(_run(each, pace(each.arm)))
+                case _ if job.rule == "aggregate":
+                    total.update(_tables(study))
+        seconds = total["seconds"] if timed else None
+        yield Forecast(
+            study, len(jobs), round(total["steps"]), round(total["bytes"]), round(total["files"]), seconds
+        )
+
+
+def _runs(job: Job, due: dict[str, Due]) -> list[Due]:
+    assert isinstance(job.work, TrainWork)
+    return [due[run.id] for arm in job.work.arms for run in arm.runs]
+
+
+def _base(data: Data) -> dict[str, Any]:
+    sizes, block = data.survey.sizes, sizing.block_bytes(data) // data.survey.form.nbytes
+    files = 5 + sum(math.ceil(samples / block) + 5 for samples in sizes.values())
+    return {"bytes": sizing.base_bytes(data) + sum(sizes.values()) * (4 + _SOURCE_BYTES), "files": files}
+
+
+def _pool(task: PoolTask, data: Data, held: Holding | None) -> dict[str, Any]:
+    form, samples, before = data.survey.form, data.train_samples, held or Holding()
+    frame = Frame(form.kind, form.shape, task.spec.shape, ())
+    draws = [np.zeros(1, np.int32), np.zeros(1, np.float32)]
+    for op in task.spec.augmentation.ops:
+        for choice in op.choices():
+            optional = {"applied": np.zeros(1, bool)} if choice is not op or op.p < 1 else {}
+            draws += (choice.draw(np.zeros(1, np.uint64), frame) | optional).values()
+    variants, stored = max(task.variants - before.variants, 0), max(task.stored - before.stored, 0)
+    blocks = math.ceil(samples / (sizing.block_bytes(data) // form.nbytes))
+    chunks = variants * len(draws) + stored * blocks
+    size = stored * pixel_bytes(form, task.spec.shape, samples) + variants * samples * sum(
+        d.itemsize for d in draws
+    )
+    fixed = 0 if held else len(draws) + 9
+    if task.stored < task.variants and before.stored == before.variants:
+        previews = min(PREVIEW_VARIANTS, task.variants)
+        size, chunks = (
+            size + previews * pixel_bytes(form, task.spec.shape, PREVIEW_SAMPLES),
+            chunks + previews + 1,
+        )
+    size += fixed * _METADATA_BYTES + 55 * chunks + (0 if held else samples * (4 + _SOURCE_BYTES))
+    return {"bytes": size, "files": chunks + fixed}
+
+
+def _run(due: Due, pace: Pace) -> dict[str, Any]:
+    arm, survey = due.arm, due.arm.data.survey
+    spec, form, epochs = arm.spec, survey.form, arm.spec.recipe.epochs
+    held_out, measured = (
+        sum(survey.sizes.values()) - survey.sizes["train"],
+        arm.samples + survey.sizes["test"],
+    )
+    shrink = 1 if form.kind == "points" else min(SHEET_SIDE / min(form.view[:2]), 1) ** 2
+    sheet = 5 * (64 if form.kind == "points" else 8) * pixel_bytes(form, form.view, 1) * shrink + 4000
+    size = len(due.probes) * (600 + sheet * (due.seed == 0))
+    files = len(due.probes) * (1 + (due.seed == 0))
+    seconds = measured * (len(due.probes) * (pace.forward + pace.render) + pace.forward)
+    if due.trains:
+        plane = 2 * PLANE_SIDE**2 * survey.classes + 2000 if form.view == (2,) and survey.classes <= 16 else 0
+        size += (
+            3000 + 12 * survey.classes + 57 * epochs + held_out * (6 if survey.classes <= 128 else 8) + plane
+        )
+        size += pace.weight_bytes * (spec.regime == "none")
+        files += 2 + (spec.regime == "none")
+        probed = epochs * min(arm.samples, 256) * (2 if spec.k else 1) + 2 * min(survey.sizes["test"], 2048)
+        rendered = (
+            epochs
+            * arm.samples
+            * ((spec.regime == "mrr") * (spec.augment_prob or 0) + bool(spec.base_augmentation))
+        )
+        trained = epochs * spec.visits(arm.samples) * pace.train / spec.recipe.gpus
+        seconds += 0.02 + trained + (probed + measured * bool(spec.k)) * pace.forward + rendered * pace.render
+    return {"bytes": size, "files": files, "seconds": seconds, "steps": due.trains * spec.steps(arm.samples)}
+
+
+def _tables(study: PlannedStudy) -> dict[str, Any]:
+    if study.outline.folder.exists():
+        return {}
+    settings = {(arm.data.name, arm.model) for arm in study.arms}
+    pictured = {arm.data.name for arm in study.arms if arm.data.survey.form.kind != "points"}
+    figures = 5 + len(settings) + len(pictured) * (1 + len(study.outline.augmentations))
+    # The report holds each picture twice more, in base64: in the study's section and in the page.
+    return {"bytes": 3 * figures * _FIGURE_BYTES + 400 * study.runs, "files": 2 * figures + 10}
