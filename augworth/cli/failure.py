@@ -7,8 +7,6 @@ from augworth.errors import AugworthError
 
 def explain(error: BaseException) -> str | None:
     """None for a failure that is a bug, whose traceback is the useful part."""
-    if isinstance(error, AugworthError):
-        return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (
             "The disk is full. Free some space (results/pools can be deleted without losing a result), lower "
@@ -21,4 +19,4 @@ def explain(error: BaseException) -> str | None:
         return "The GPU ran out of memory. Lower train.batch_size or the dataset's size, or raise train.gpus."
     if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
         return "Out of memory. Lower memory_gb or train.batch_size, or run fewer jobs at once with --cores."
-    return None
+    return str(error) if isinstance(error, AugworthError) else None

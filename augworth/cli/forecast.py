@@ -24,7 +24,7 @@ def show_forecast(plan: Plan, *, probe: bool) -> None:
     timed = probe and all(
         study.engine.device == "cpu" or visible_gpus() for study in plan.studies if study.due
     )
-    rows = list(forecasts(Schedule(plan).add_everything(), _pacer(timed=timed), timed=timed))
+    rows = list(forecasts(Schedule(plan).add_everything(), pacer(timed=timed), timed=timed))
     table = Table(box=box.SIMPLE, show_footer=True)
     totals = _cells(rows)
     table.add_column("study", "total", no_wrap=True)
@@ -36,11 +36,8 @@ def show_forecast(plan: Plan, *, probe: bool) -> None:
     print(
         f"From jobs on, the columns count what is left. {decimal(free_bytes(plan.results.folder))} of disk is free."
     )
-    print(
-        f"Times are for this machine's {cpu_count()} cores and {len(visible_gpus())} GPUs."
-        if timed
-        else "Nothing was timed."
-    )
+    if timed:
+        print(f"Times are for this machine's {cpu_count()} cores and {len(visible_gpus())} GPUs.")
 
 
 def _cells(rows: list[Forecast]) -> list[str]:
@@ -61,7 +58,7 @@ def _wall_seconds(row: Forecast) -> float:
     return (row.seconds or 0) / max(min(places // recipe.gpus, row.jobs), 1)
 
 
-def _pacer(*, timed: bool) -> Callable[[Arm], Pace]:
+def pacer(*, timed: bool) -> Callable[[Arm], Pace]:
     known: dict[str, Pace] = {}
     models: dict[str, tuple[int, float, float]] = {}
     renders: dict[str, float] = {}
@@ -73,8 +70,8 @@ def _pacer(*, timed: bool) -> Callable[[Arm], Pace]:
         if (
             model := str((spec.model, form, classes, spec.recipe.batch_size, spec.side_by_side))
         ) not in models:
-            seconds = pace.model_seconds(spec, form, classes) if timed else (0, 0)
-            models[model] = pace.weight_bytes(spec, form, classes), *seconds
+            train, forward = pace.model_seconds(spec, form, classes) if timed else (0, 0)
+            models[model] = pace.weight_bytes(spec, form, classes), train, forward
         render = 0.0
         for augmentation in filter(None, [spec.augmentation, spec.base_augmentation]) if timed else ():
             if (key := str((augmentation, form))) not in renders:

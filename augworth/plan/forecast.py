@@ -18,8 +18,8 @@ from augworth.plan.schedule import Schedule
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolTask, pixel_bytes
 from augworth.train.spec import PLANE_SIDE, SHEET_SIDE, Pace
 
-# Measured on the embedded studies: a file of metadata, a source's name, and a figure in both formats.
-_METADATA_BYTES, _SOURCE_BYTES, _FIGURE_BYTES = 500, 24, 130_000
+# Measured on the embedded studies: a file of metadata, a source's name, and a figure with its copies.
+_METADATA_BYTES, _SOURCE_BYTES, _FIGURE_BYTES = 500, 24, 170_000
 _START_SECONDS = {"prepare": 2, "pool": 1.5, "train": 4, "aggregate": 6, "report": 1, "download": 0}
 
 
@@ -42,7 +42,7 @@ def forecasts(schedule: Schedule, pace: Callable[[Arm], Pace], *, timed: bool) -
     for study in schedule.order:
         due = {each.id: each for each in study.due}
         jobs = [job for job in schedule.jobs.values() if job.study == study.name]
-        total: Counter[str] = Counter()
+        total: Any = Counter()
         for job in jobs:
             total.update(seconds=_START_SECONDS[job.work.stage])
             match job.work:
@@ -136,5 +136,4 @@ def _tables(study: PlannedStudy) -> dict[str, Any]:
     settings = {(arm.data.name, arm.model) for arm in study.arms}
     pictured = {arm.data.name for arm in study.arms if arm.data.survey.form.kind != "points"}
     figures = 5 + len(settings) + len(pictured) * (1 + len(study.outline.augmentations))
-    # The report holds each picture twice more, in base64: in the study's section and in the page.
-    return {"bytes": 3 * figures * _FIGURE_BYTES + 400 * study.runs, "files": 2 * figures + 10}
+    return {"bytes": figures * _FIGURE_BYTES + 400 * study.runs, "files": 2 * figures + 10}

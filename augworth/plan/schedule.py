@@ -44,8 +44,9 @@ class Schedule:
             self.plan, ((d.arm, d.seed) for s in studies for d in s.due if d.arm.spec.regime == "lrr")
         )
         aggregated = []
-        for self._study in self.order:
-            aggregated += self._aggregate(self._study, self._train(self._study))
+        for study in self.order:
+            self._study = study
+            aggregated += self._aggregate(study, self._train(study))
         self._study = None
         self._report(aggregated)
         return self

@@ -23,6 +23,7 @@ from augworth.plan.hardware import SLOTS_PER_GPU, visible_gpus
 from augworth.plan.jobs import Job
 from augworth.plan.plan import Plan
 from augworth.plan.schedule import Schedule
+from augworth.shipping import SNAKEFILE
 from augworth.store.files import write_text
 
 FOLDER = ".snakemake/augworth"
@@ -55,7 +56,9 @@ class Call:
     def targets(self, wildcards: Any) -> list[str]:
         """Every target rule asks for this: one plan serves all the targets that the user named."""
         awaited = {key for job in self._planned.values() for key in job.after}
-        return [self._marker(self._token, key) for key in self._planned if key not in awaited]
+        last = [self._marker(self._token, key) for key in self._planned if key not in awaited]
+        # A target with no input at all would run, instead of leaving nothing to be done.
+        return last or [str(SNAKEFILE)]
 
     def hand_over(self) -> None:
         for key, job in self._planned.items():

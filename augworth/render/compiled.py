@@ -26,19 +26,20 @@ _SOURCES = hashlib.sha256(
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled on first use, and cached in the user's cache folder, never in the installed package."""
-    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(Path(chosen or platformdirs.user_cache_dir("augworth"), _SOURCES))  # type: ignore[attr-defined]
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(chosen or platformdirs.user_cache_dir("augworth"), _SOURCES))
     try:
         # No fastmath: a pixel must not round differently in a vector lane and in a loop's tail.
         return numba.njit(function, cache=True, nogil=True, error_model="numpy")
     finally:
-        numba.config.CACHE_DIR = chosen  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = chosen
 
 
 inline: Any = numba.njit(inline="always")
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, to: Any) -> Any:
+def _pointer(context: Any, builder: Any, array_type: Any, place: Any, to: Any) -> Any:
+    array, offset = place
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), to.as_pointer())
 
@@ -48,8 +49,8 @@ def copy(typing: Any, source: Any, start: Any, target: Any, landing: Any, count:
     """memcpy, which Numba's slice assignment is many times slower than."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        origin = _pointer(context, builder, source, *arguments[:2], ir.IntType(8))
-        destination = _pointer(context, builder, target, *arguments[2:4], ir.IntType(8))
+        origin = _pointer(context, builder, source, arguments[:2], ir.IntType(8))
+        destination = _pointer(context, builder, target, arguments[2:4], ir.IntType(8))
         cgutils.raw_memcpy(builder, destination, origin, arguments[4], source.dtype.bitwidth // 8)
         return context.get_dummy_value()
 
@@ -61,7 +62,7 @@ def eight_bytes(typing: Any, array: Any, offset: Any) -> Any:
     """Two neighbouring pixels in one load."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *arguments, ir.IntType(64)), align=1)
+        return builder.load(_pointer(context, builder, array, arguments, ir.IntType(64)), align=1)
 
     return numba.uint64(array, numba.uint64), generate
 
@@ -73,11 +74,11 @@ def mirror_rgb(typing: Any, source: Any, start: Any, target: Any, landing: Any) 
     run = ir.VectorType(ir.IntType(8), len(order))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pixels = builder.load(_pointer(context, builder, source, *arguments[:2], run), align=1)
+        pixels = builder.load(_pointer(context, builder, source, arguments[:2], run), align=1)
         mirrored = builder.shuffle_vector(
             pixels, pixels, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
         )
-        builder.store(mirrored, _pointer(context, builder, target, *arguments[2:], run), align=1)
+        builder.store(mirrored, _pointer(context, builder, target, arguments[2:], run), align=1)
         return context.get_dummy_value()
 
     return numba.void(source, numba.int64, target, numba.int64), generate

@@ -9,6 +9,7 @@ from nvidia.dali import Pipeline, fn
 from nvidia.dali.types import DALIDataType, DALIInterpType
 
 from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
+from augworth.errors import AugworthError
 from augworth.render.noise import noise_field
 from augworth.store.memory import Data, Memory
 
@@ -25,6 +26,10 @@ class CudaMemory(Memory):
     def __init__(self, budget: int) -> None:
         import torch
 
+        if not torch.cuda.is_available():
+            raise AugworthError(
+                "DALI is to render on a GPU, but CUDA cannot be used here. Set `device: cpu`."
+            )
         super().__init__(budget)
         self._torch, self.device = torch, torch.device("cuda", torch.cuda.current_device())
 
@@ -105,8 +110,8 @@ class DaliRenderer:
 
     def _run(self, pipeline: Pipeline, samples: dict[str, Data], parameters: list[list[np.ndarray]]) -> Data:
         stream = self._cuda.stream() if self._cuda else None
-        for name, batch in samples.items():
-            pipeline.feed_input(name, batch, cuda_stream=stream)
+        for name, data in samples.items():
+            pipeline.feed_input(name, data, cuda_stream=stream)
         for number, arrays in enumerate(parameters):
             for slot, array in enumerate(arrays):
                 pipeline.feed_input(f"{number}_{slot}", np.ascontiguousarray(array))

@@ -47,7 +47,7 @@ def fingerprint(path: str) -> dict[str, str]:
 
 def _search_working_directory() -> None:
     if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+        sys.path.insert(0, here)
 
 
 def _is_installed(spec: ModuleSpec) -> bool:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from pydantic import Field
+
 from augworth.errors import AugworthError
 from augworth.pool.layout import PoolTask
 from augworth.prepare.base import Form
@@ -41,7 +43,7 @@ class ArmSpec(Settings):
     augmentation: AugmentationSpec | None = None
     augment_prob: float | None = None
     lrr_originals: Literal["mix", "append"] | None = None
-    version: int = ALGORITHM_VERSION
+    version: int = Field(default_factory=lambda: ALGORITHM_VERSION)
 
     def visits(self, samples: int) -> int:
         """In one epoch."""

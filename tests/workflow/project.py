@@ -1,0 +1,86 @@
+"""A project folder in which the real Snakemake, or the commands, run small studies."""
+
+import os
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from augworth.cli.init import create_project
+from augworth.cli.stages import load_plan, run_stage
+
+SNAKEMAKE = [sys.executable, "-m", "snakemake"]
+ENVIRONMENT = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "COLUMNS": "200"}
+
+
+def tiny(**study):
+    """A study of small images that has a baseline, LRR and MRR."""
+    return {
+        "run": ["tiny"],
+        "device": "cpu",
+        "datasets": {"small": {"type": "digits", "size": 8, "train_size": 30}},
+        "models": {"net": {"type": "small_cnn", "width": 4}},
+        "studies": {
+            "tiny": {
+                "datasets": ["small"],
+                "models": ["net"],
+                "augmentations": ["small_rotation"],
+                "k": [2],
+                "seeds": 2,
+                "train": {"epochs": 4, "batch_size": 10},
+            }
+            | study
+        },
+    }
+
+
+class Project:
+    def __init__(self, folder, config=None):
+        self.folder, self.results = Path(folder), Path(folder) / "results"
+        if not (self.folder / "Snakefile").exists():
+            create_project(self.folder)
+        if config is not None:
+            self.configure(config)
+
+    def configure(self, config):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
+
+    def start(self, *arguments, environment=None, **options):
+        return subprocess.Popen(
+            [*SNAKEMAKE, *arguments],
+            cwd=self.folder,
+            env=os.environ | ENVIRONMENT | (environment or {}),
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options,
+        )
+
+    def snakemake(self, *arguments, fails=False, cores=("--cores", "2"), **options):
+        process = self.start(*arguments, *cores, **options)
+        try:
+            output = process.communicate(timeout=900)[0]
+        finally:
+            process.kill()
+        assert bool(process.returncode) == fails, output
+        return output
+
+    def plan(self, *studies):
+        with chdir(self.folder):
+            return load_plan(list(studies), None)
+
+    def command(self, stage, *studies):
+        """In this process, which has torch loaded already."""
+        with chdir(self.folder):
+            run_stage(stage, load_plan(list(studies), None))
+
+    def records(self):
+        """Each run's record, with the time that it was written."""
+        files = self.results.glob("runs/*/*/*.json")
+        return {file.name: file.stat().st_mtime_ns for file in files if "-probe-" not in file.name}
+
+    def table(self, study, name="runs"):
+        return pd.read_csv(self.results / "studies" / study / f"{name}.csv")
+
+    def metrics(self, study):
+        return self.table(study).drop(columns=["seconds", "finished"], errors="ignore")
