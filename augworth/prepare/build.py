@@ -23,7 +23,7 @@ from augworth.prepare.dataset import Dataset
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import Moments, merge, moments
 from augworth.store.chunks import Store
-from augworth.store.files import write_text
+from augworth.store.files import sweep_partials, write_text
 from augworth.store.records import DataFacts
 
 BAND_AXIS = 1
@@ -61,6 +61,8 @@ def prepare(
             marker.unlink(missing_ok=True)
         written = builder.write(lacking)
         builder.finish({block: found or written[block] for block, found in summaries.items()})
+        for folder in path.glob("**/"):
+            sweep_partials(folder)
         # Left alone if it is there, because a newer marker would make the workflow run jobs again.
         if not marker.exists():
             write_text(marker, "")

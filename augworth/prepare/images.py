@@ -1,17 +1,22 @@
 """An image file becomes the picture that a person would see, at a fixed size."""
 
-from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal, Self
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from augworth.prepare.base import Form
-from augworth.prepare.contents import UnreadableError
+from augworth.prepare.contents import Contents, Sample, UnreadableError
+from augworth.prepare.deep import Deep, Number, deep_pixels
+from augworth.prepare.white_level import WhiteLevels
 from augworth.settings import Settings
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    from PIL.Image import Image, Transpose
+    from PIL.ImageFile import ImageFile
 
 MAX_PIXELS = 80_000_000
 ORIENTATION_TAG = 0x0112
@@ -25,7 +30,6 @@ UPRIGHT = {
     7: "TRANSVERSE",
     8: "ROTATE_90",
 }
-WHITE_LEVELS = (255, 4095, 65535)
 
 Side = Annotated[int, Field(ge=1, le=4096)]
 Size = Side | tuple[Side, Side]
@@ -46,7 +50,8 @@ class ImageKeys(Settings):
     )
     grey: bool = Field(False, description="Store one channel instead of three.")
     white_level: PositiveFloat | None = Field(
-        None, description="The value of white in 16-bit and float files. By default each file's peak decides."
+        None,
+        description="The value of white in 16-bit and float files. By default the training split decides.",
     )
 
     @model_validator(mode="after")
@@ -61,26 +66,27 @@ class ImageKeys(Settings):
         shape, view = height_width(self.store_size or self.size), height_width(self.size)
         return Form(kind="image", shape=(*shape, channels), view=(*view, channels))
 
-    def decode(self, file: str | BinaryIO) -> np.ndarray:
-        import PIL.Image
+    def file_contents(
+        self, samples: list[Sample], notes: Path, to_file: Callable[[Any], str | BinaryIO] = str
+    ) -> Contents:
+        """For samples that are image files. `to_file` is given a sample's location."""
+        levels = WhiteLevels(samples, lambda location: _read_deep(to_file(location)), notes)
+        return Contents(self.form(), samples, lambda location: self.decode(to_file(location), levels.level))
 
-        # Left to `open`, plugins load on demand, and a second thread can miss the one it needs.
-        PIL.Image.init()
-        try:
-            with PIL.Image.open(file) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise UnreadableError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
-                # JPEG can shrink while it decodes. Twice the target leaves the resize enough to filter.
-                least = 2 * max(height_width(self.store_size or self.size))
-                image.draft(None, (least, least))
-                image.load()
-                return self._fitted(_upright(image))
-        except PIL.UnidentifiedImageError:
-            raise UnreadableError("it is not an image in a format that Pillow reads") from None
-        except MemoryError:
-            raise
-        except Exception as error:  # Pillow's plugins raise nearly every kind on a damaged file.
-            raise UnreadableError(str(error)) from None
+    def decode(self, file: str | BinaryIO, white: Callable[[Number], float]) -> np.ndarray:
+        """`white` is asked only for a deep file, and only if `white_level` is not set."""
+        with _opened(file) as image:
+            # JPEG can shrink while it decodes. Twice the target leaves the resize enough to filter.
+            least = 2 * max(height_width(self.store_size or self.size))
+            image.draft(None, (least, least))
+            deep = deep_pixels(image)
+            # Both libraries turn a TIFF themselves, and loading it drops its tag.
+            image.load()
+            turn = _turn(image)
+            if not deep:
+                return self._fitted(image, turn)
+        # Out here, so that a failure to keep a note is not blamed on this file.
+        return self._fitted(deep.eight_bit(self.white_level or white(deep.number)), turn)
 
     def decode_array(self, pixels: np.ndarray) -> np.ndarray:
         """For uint8 pixels that need no file format."""
@@ -90,12 +96,12 @@ class ImageKeys(Settings):
 
         return self._fitted(PIL.Image.fromarray(pixels))
 
-    def _fitted(self, image: "Image") -> np.ndarray:
-        """Opaque, 8 bits deep, and of the stored shape."""
+    def _fitted(self, image: "Image", turn: "Transpose | None" = None) -> np.ndarray:
+        """Upright, opaque, and of the stored shape."""
         import PIL.Image
 
         height, width = height_width(self.store_size or self.size)
-        image = _opaque(_eight_bit(image, self.white_level), "L" if self.grey else "RGB")
+        image = _opaque(image if turn is None else image.transpose(turn), "L" if self.grey else "RGB")
         bilinear = PIL.Image.Resampling.BILINEAR
         if self.fit == "squash":
             image = image.resize((width, height), bilinear)
@@ -109,6 +115,32 @@ class ImageKeys(Settings):
             image = PIL.Image.new(image.mode, (width, height))
             image.paste(inner, ((width - inner.width) // 2, (height - inner.height) // 2))
         return np.asarray(image).reshape(height, width, -1)
+
+
+@contextmanager
+def _opened(file: str | BinaryIO) -> Iterator["ImageFile"]:
+    import PIL.Image
+
+    # Left to `open`, plugins load on demand, and a second thread can miss the one it needs.
+    PIL.Image.init()
+    try:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies sideways.
+        stream = Path(file).open("rb") if isinstance(file, str) else file  # noqa: SIM115
+        with stream, PIL.Image.open(stream) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise UnreadableError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
+            yield image
+    except PIL.UnidentifiedImageError:
+        raise UnreadableError("it is not an image in a format that Pillow reads") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's plugins raise nearly every kind on a damaged file.
+        raise UnreadableError(str(error)) from None
+
+
+def _read_deep(file: str | BinaryIO) -> Deep | None:
+    with _opened(file) as image:
+        return deep_pixels(image)
 
 
 def _centre_box(
@@ -126,34 +158,14 @@ def _centre_box(
     )
 
 
-def _upright(image: "Image") -> "Image":
+def _turn(image: "Image") -> "Transpose | None":
     from PIL.Image import Transpose
 
     # Viewers show a file with broken EXIF as it is stored. `exif_transpose` would fail on some.
     method = None
     with suppress(Exception):
         method = UPRIGHT.get(image.getexif().get(ORIENTATION_TAG, 1))
-    return image.transpose(Transpose[method]) if method else image
-
-
-def _eight_bit(image: "Image", white_level: float | None) -> "Image":
-    """Pillow's own conversion of deeper pixels clips them at 255."""
-    import PIL.Image
-
-    if not image.mode.startswith(("I", "F")):
-        return image
-    values = np.asarray(image)
-    if not np.isfinite(values).all():
-        raise UnreadableError("it has pixels that are not finite")
-    if values.min() < 0:
-        raise UnreadableError("it has negative pixels, so black is not defined")
-    peak = float(values.max())
-    levels = (1, *WHITE_LEVELS) if image.mode == "F" else WHITE_LEVELS
-    white = white_level or next((level for level in levels if peak <= level), peak)
-    scaled = np.rint(np.minimum(values * np.float32(255 / white), 255)).astype(np.uint8)
-    if "transparency" in image.info:
-        scaled[values == image.info["transparency"]] = 255
-    return PIL.Image.fromarray(scaled)
+    return Transpose[method] if method else None
 
 
 def _opaque(image: "Image", mode: str) -> "Image":

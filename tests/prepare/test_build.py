@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -61,6 +62,17 @@ def test_workers_and_parts_change_nothing(keys, build, survey, tmp_path):
         assert chunks(other.path) == chunks(alone.path)
         assert other.attributes == alone.attributes
     assert decoded == []
+
+
+def test_what_killed_writers_left_is_swept_and_live_writers_are_spared(keys, build, tmp_path):
+    path = tmp_path / "store"
+    folders = ("", "train_x", "test_label", "manifest/notes", "manifest/notes/staging/train_x")
+    trees.write_files(path, {f"./{folder}/.c.0.dead.partial": b"" for folder in folders})
+    for file in path.rglob("*.partial"):
+        os.utime(file, (0, 0))
+    trees.write_files(path, {"train_x/.c.0.live.partial": b""})
+    build(keys, path)
+    assert [file.name for file in path.rglob("*.partial")] == [".c.0.live.partial"]
 
 
 def test_repair_decodes_only_the_damaged_blocks(keys, build):

@@ -17,10 +17,14 @@ def ordinary(shared_data):
     return shared_data("ordinary-files") / "images"
 
 
+def decode_file(file, **keys):
+    return ImageKeys(**keys).decode(file, lambda number: pytest.fail("An 8-bit file needs no white level."))
+
+
 def decode(image, kind="PNG", save=None, **keys):
     file = io.BytesIO()
     image.save(file, kind, **save or {})
-    return ImageKeys(**{"size": image.size[::-1]} | keys).decode(file)
+    return decode_file(file, **{"size": image.size[::-1]} | keys)
 
 
 def distance(first, second):
@@ -38,7 +42,7 @@ def test_crop_is_torchvisions_resize_and_centre_crop(height, width, size):
 def test_large_jpegs_shrunk_while_decoding_stay_close_to_a_full_decode(ordinary):
     with Image.open(ordinary / "Landscape_1.jpg") as image:
         full = image.resize((96, 64), Image.Resampling.BILINEAR)
-    assert distance(ImageKeys(size=(64, 96)).decode(str(ordinary / "Landscape_1.jpg")), full) < 1
+    assert distance(decode_file(str(ordinary / "Landscape_1.jpg"), size=(64, 96)), full) < 1
 
 
 def test_pad_and_squash_keep_the_whole_picture():
@@ -57,27 +61,17 @@ def test_every_orientation_is_undone_once(orientation, kind):
     np.testing.assert_array_equal(decoded, ImageOps.exif_transpose(image))
 
 
+def test_a_sideways_grey_tiff_on_disk_is_not_scrambled(tmp_path):
+    Image.fromarray(np.array([[1, 2, 3], [4, 5, 6]], np.uint8)).save(tmp_path / "a.tif", tiffinfo={0x0112: 6})
+    decoded = decode_file(str(tmp_path / "a.tif"), size=(3, 2), grey=True)
+    assert decoded[..., 0].tolist() == [[4, 1], [5, 2], [6, 3]]
+
+
 @pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x12"])
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_broken_exif_is_ignored(exif):
     image = Image.fromarray(trees.picture(0, 0))
     np.testing.assert_array_equal(decode(image, "JPEG", {"exif": exif}), decode(image, "JPEG"))
-
-
-@pytest.mark.parametrize(
-    ("values", "dtype", "keys", "expected"),
-    [
-        ([0, 13107, 65535], "<u2", {}, [0, 51, 255]),
-        ([0, 13107, 65535], ">u2", {}, [0, 51, 255]),
-        ([0, 819, 4095], "<u2", {}, [0, 51, 255]),
-        ([0, 51, 200], "<u2", {}, [0, 51, 200]),
-        ([0, 819, 4095], "<u2", {"white_level": 65535}, [0, 3, 16]),
-        ([0, 0.2, 1], "<f4", {}, [0, 51, 255]),
-    ],
-)
-def test_deep_pixels_are_scaled(values, dtype, keys, expected):
-    image = Image.fromarray(np.array([values], dtype))
-    assert decode(image, "TIFF", grey=True, **keys).ravel().tolist() == expected
 
 
 @pytest.mark.parametrize(("value", "reason"), [(np.nan, "not finite"), (-1, "negative")])
@@ -93,7 +87,7 @@ def test_transparency_is_flattened_onto_white():
 
 def test_a_huge_image_is_refused_from_its_header():
     with pytest.raises(UnreadableError, match="80 megapixels"):
-        ImageKeys(size=8).decode(io.BytesIO(b"P5 9000 9000 255 "))
+        decode_file(io.BytesIO(b"P5 9000 9000 255 "), size=8)
 
 
 @pytest.mark.parametrize(
@@ -107,8 +101,7 @@ def test_a_huge_image_is_refused_from_its_header():
     ],
 )
 def test_ordinary_files_show_the_same_picture(name, like, ordinary):
-    keys = ImageKeys(size=32)
-    assert distance(keys.decode(str(ordinary / name)), keys.decode(str(ordinary / like))) < 4
+    assert distance(*(decode_file(str(ordinary / file), size=32) for file in (name, like))) < 4
 
 
 @pytest.mark.parametrize("name", ["pil_sample_cmyk.jpg", "hopper_gray.jpg", "imagenet_exif6.JPEG"])
@@ -116,7 +109,7 @@ def test_ordinary_jpegs_match_opencv(name, ordinary):
     import cv2
 
     expected = cv2.imread(ordinary / name, cv2.IMREAD_COLOR_RGB)
-    assert distance(ImageKeys(size=expected.shape[:2]).decode(str(ordinary / name)), expected) < 2
+    assert distance(decode_file(str(ordinary / name), size=expected.shape[:2]), expected) < 2
 
 
 def test_every_ordinary_image_is_prepared_with_contrast(ordinary, build, tmp_path):

@@ -68,10 +68,10 @@ class Cifar100(ImageKeys, FileDataset):
     def contents(self, notes: Path) -> Contents:
         match self._layout():
             case "folders":
-                return Contents(self.form(), self._from_folders(), self.decode)
+                return self.file_contents(self._from_folders(), notes)
             case "parquet":
                 samples = [sample for file in self._parquet_files() for sample in _from_parquet(file)]
-                return Contents(self.form(), self.chosen(samples), lambda png: self.decode(io.BytesIO(png)))
+                return self.file_contents(self.chosen(samples), notes, io.BytesIO)
             case "pickles":
                 batches = {item.path.name: _unpickle(io.BytesIO(_verified(item))) for item in self._pickles()}
             case _:

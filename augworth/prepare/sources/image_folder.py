@@ -14,4 +14,4 @@ class ImageFolder(ImageKeys, FolderDataset):
     type: Literal["image_folder"] = Field("image_folder", description="Images in folders or a label list.")
 
     def contents(self, notes: Path) -> Contents:
-        return Contents(self.form(), self.samples(), self.decode)
+        return self.file_contents(self.samples(), notes)

@@ -6,9 +6,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import BinaryIO, Literal
 
-import numpy as np
 from pydantic import Field
 
 from augworth.errors import AugworthError
@@ -66,7 +65,7 @@ class Imagenet(ImageKeys, FileDataset):
         return fingerprint(self.path, files, cache)
 
     def contents(self, notes: Path) -> Contents:
-        return Contents(self.form(), self._samples(notes), self._decode)
+        return self.file_contents(self._samples(notes), notes, _image_file)
 
     def _samples(self, notes: Path) -> list[Sample]:
         samples = self.chosen(self._train(notes) + self._val())
@@ -126,13 +125,14 @@ class Imagenet(ImageKeys, FileDataset):
             raise AugworthError(f"{file} has no label for {some(unlabelled)}. Remove them from {place}.")
         return [Sample("test", wnid, f"val/{wnid}/{name}", found[name]) for name, wnid in labels.items()]
 
-    def _decode(self, location: str | Entry) -> np.ndarray:
-        if isinstance(location, str):
-            return self.decode(location)
-        path, offset, size = location
-        with Path(path).open("rb") as tar:
-            tar.seek(offset)
-            return self.decode(io.BytesIO(tar.read(size)))
+
+def _image_file(location: str | Entry) -> str | BinaryIO:
+    if isinstance(location, str):
+        return location
+    path, offset, size = location
+    with Path(path).open("rb") as tar:
+        tar.seek(offset)
+        return io.BytesIO(tar.read(size))
 
 
 def kaggle_labels(file: Path) -> dict[str, str]:
