@@ -1,4 +1,4 @@
-"""From raw data to tables, figures and the report. augworth.plan decides which jobs are left."""
+# From raw data to tables, figures and the report. augworth.plan decides which jobs are left.
 
 from snakemake.utils import min_version
 

@@ -34,7 +34,8 @@ def _hardware(device: str) -> str:
     processor = f"{len(models)} cores of {models[0].partition(': ')[2] if models else platform.machine()}"
     gpu = f" and {torch.cuda.get_device_name()}" if device == "cuda" else ""
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES)
-    return f"{processor} ({torch.backends.cpu.get_cpu_capability()}){gpu}; Python {platform.python_version()}, {versions}."
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{processor} ({vectors}){gpu}; Python {platform.python_version()}, {versions}."
 
 
 def _prepare(photos: Path | None, rounds: int) -> Iterator[Row]:

@@ -130,7 +130,7 @@ def run(
     )
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[recipe.optimizer]
     optimizer, steps = (
-        kind(model.parameters(), recipe.lr, weight_decay=recipe.weight_decay),
+        kind(model.parameters(), recipe.lr, weight_decay=recipe.decay),
         recipe.epochs * len(loader),
     )
     schedule = (

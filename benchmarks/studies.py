@@ -53,7 +53,8 @@ def _beside_the_script(
         seconds = timed(root, "benchmarks.plain_study", fewer, name, folder / "plain.csv")
         rates["the script"].append(60 * len(ours) / (start_up + (seconds - start_up) / share))
     ours, theirs = (table.groupby(ARM).test_acc.mean() for table in (ours, pd.read_csv(folder / "plain.csv")))
-    note = f"; mean accuracy {ours.mean():.1f}% and {theirs.mean():.1f}%, no arm more than {(ours - theirs).abs().max():.1f} apart"
+    apart = (ours - theirs).abs().max()
+    note = f"; mean accuracy {ours.mean():.1f}% and {theirs.mean():.1f}%, arms at most {apart:.1f} apart"
     return Row(title, target, rates, note=note)
 
 

@@ -8,6 +8,10 @@ def speckle(image, amount=40):
     return np.clip(image + np.random.randint(-amount, amount, image.shape), 0, 255).astype(np.uint8)  # noqa: NPY002
 
 
+def unseeded(image):
+    return np.random.default_rng().permutation(image)
+
+
 def to_float(image):
     return image / 255
 
@@ -18,6 +22,15 @@ def halve(image):
 
 def mirror_pil(image):
     return image.transpose(0)
+
+
+class Viewing(nn.Module):
+    def __init__(self, num_classes):
+        super().__init__()
+        self.features, self.head = nn.Conv2d(3, 2, 3), nn.Linear(2 * 14 * 18, num_classes)
+
+    def forward(self, x):
+        return self.head(self.features(x).view(len(x), -1))
 
 
 def dropout_net(num_classes, in_channels):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from augworth.cli.failure import explain
 from augworth.plan.execute import execute
+from augworth.plan.hardware import claim_gpus
 from augworth.plan.jobs import Job
 
 if TYPE_CHECKING:
@@ -40,9 +41,11 @@ def run_stage(stage: str, plan: "Plan") -> None:
             schedule.add_everything()
         case "report":
             schedule.add_tables()
-    for job in schedule.jobs.values():
-        print(job.summary, file=sys.stderr)
-        execute(job, min(job.threads, cpu_count()))
+    # One claim for all, as a process cannot change its GPUs once it has used them.
+    with claim_gpus(max((job.gpu_slots for job in schedule.jobs.values()), default=0)):
+        for job in schedule.jobs.values():
+            print(job.summary, file=sys.stderr)
+            execute(job, min(job.threads, cpu_count()))
     if not schedule.jobs:
         print("Nothing to be done.", file=sys.stderr)
 
@@ -55,7 +58,10 @@ def run_job(marker: Path, threads: int, minutes: float | None) -> None:
     # Importing torch makes a million objects, which the collector would walk over and over.
     gc.set_threshold(200_000)
     try:
-        execute(Job.model_validate_json(marker.with_suffix(".json").read_bytes()), threads, minutes)
+        job = Job.model_validate_json(marker.with_suffix(".json").read_bytes())
+        # SLURM hands a job its own GPUs.
+        with claim_gpus(0 if job.cluster else job.gpu_slots):
+            execute(job, threads, minutes)
     except Exception as error:
         with suppress(OSError), log.open("a", encoding="utf-8") as file:
             print(explain(error) or traceback.format_exc(), file=file)

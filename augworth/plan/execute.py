@@ -5,10 +5,9 @@ import math
 import os
 import subprocess
 import time
-from contextlib import nullcontext
 
 from augworth.errors import AugworthError
-from augworth.plan.hardware import SLOTS_PER_GPU, claim_gpus
+from augworth.plan.hardware import SLOTS_PER_GPU
 from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
 from augworth.plan.outline import stamp_file, write_stamp
 from augworth.progress import Progress
@@ -19,28 +18,26 @@ _POOL_CACHE_BYTES = 2**28
 def execute(job: Job, threads: int, minutes: float | None = None) -> None:
     """`minutes` is the job's time limit on a cluster."""
     started, progress = time.time(), Progress(job.summary)
-    # SLURM hands a job its own GPUs.
-    with claim_gpus(job.gpu_slots) if job.gpu_slots and not job.cluster else nullcontext():
-        match job.work:
-            case DownloadWork(item=item):
-                from augworth.prepare.download import download
+    match job.work:
+        case DownloadWork(item=item):
+            from augworth.prepare.download import download
 
-                download(item)
-            case PrepareWork() as work:
-                _prepare(work, threads, progress)
-            case PoolWork() as work:
-                _pool(work, threads, progress)
-            case TrainWork() as work:
-                limited = job.cluster and minutes and "SLURM_JOB_ID" in os.environ
-                seconds = 60 * minutes if limited and minutes else math.inf
-                _train(job, work, threads, progress, started + max(seconds - 300, seconds * 0.6))
-            case AggregateWork() as work:
-                _aggregate(work)
-            case ReportWork() as work:
-                from augworth.aggregate.report import write_report
+            download(item)
+        case PrepareWork() as work:
+            _prepare(work, threads, progress)
+        case PoolWork() as work:
+            _pool(work, threads, progress)
+        case TrainWork() as work:
+            limited = job.cluster and minutes and "SLURM_JOB_ID" in os.environ
+            seconds = 60 * minutes if limited and minutes else math.inf
+            _train(job, work, threads, progress, started + max(seconds - 300, seconds * 0.6))
+        case AggregateWork() as work:
+            _aggregate(work)
+        case ReportWork() as work:
+            from augworth.aggregate.report import write_report
 
-                write_report(work.path, work.folders, work.skipped)
-                write_stamp(work.path.parent, work.stamp, [work.path])
+            write_report(work.path, work.folders, work.skipped)
+            write_stamp(work.path.parent, work.stamp, [work.path])
 
 
 def _prepare(work: PrepareWork, threads: int, progress: Progress) -> None:

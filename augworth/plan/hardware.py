@@ -38,6 +38,9 @@ def visible_gpus() -> tuple[str, ...]:
 @contextmanager
 def claim_gpus(slots: int) -> Iterator[None]:
     """Wait for free slots, and show this process their GPUs alone. Snakemake would put all jobs on the first."""
+    if not slots:
+        yield
+        return
     gpus = visible_gpus()
     if slots > SLOTS_PER_GPU * len(gpus):
         raise AugworthError(

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -157,9 +158,10 @@ class Schedule:
         kinds: dict[tuple[str, int, int], dict[str, Due]] = defaultdict(dict)
         for due in study.due:
             if any(key not in self._recorded_by for key in _record_ids(due)):
-                kinds[due.arm.spec.regime, due.arm.spec.recipe.gpus, sizing.gpu_slots(due.arm)].setdefault(
-                    due.id, due
-                )
+                runs = kinds[due.arm.spec.regime, due.arm.spec.recipe.gpus, sizing.gpu_slots(due.arm)]
+                # Two names for one dataset share a baseline, which is measured for both.
+                same = runs.get(due.id)
+                runs[due.id] = replace(same, probes=same.probes + due.probes) if same else due
         self._pool(
             study,
             [(d.arm, d.seed) for kind, runs in kinds.items() if kind[0] == "lrr" for d in runs.values()],

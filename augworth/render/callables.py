@@ -20,6 +20,7 @@ from augworth.draw.primitives import HostCall
 from augworth.errors import AugworthError
 from augworth.store import code
 
+_REPLAYS = 2
 _TASK_BYTES = 8 * 2**20
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "CUDA_VISIBLE_DEVICES": ""}
 
@@ -64,6 +65,14 @@ def _call(spec: str, samples: np.ndarray, keys: np.ndarray) -> np.ndarray:
                 f"{op.path} failed with {error!r}. If it wants another type, set `input` to numpy, tensor or pil."
             ) from error
         target[...] = _checked(op, result, sample)
+    for sample, key, result in zip(samples[:_REPLAYS], keys.tolist(), out, strict=False):
+        if not np.array_equal(
+            transform(sample.copy(), key).reshape(sample.shape).astype(out.dtype), result, equal_nan=True
+        ):
+            raise AugworthError(
+                f"{op.path} gave two results for one seed, so its variants cannot be replayed. "
+                "Let it draw from the global generators (random, np.random, torch), and keep no state."
+            )
     return out
 
 

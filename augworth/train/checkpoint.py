@@ -1,13 +1,16 @@
 """Checkpoints and baselines' final weights: versioned, checked, and loaded without running code."""
 
+import errno
 import logging
 import pickle
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from augworth.errors import AugworthError
 from augworth.store.files import atomic_write, check_version
 
 FORMAT_VERSION = 1
@@ -28,14 +31,27 @@ def load(path: Path, run_id: str) -> dict[str, Any] | None:
     """None if there is nothing whole to go on from."""
     if not path.exists():
         return None
-    try:
-        # Torch writes CRCs but does not check them.
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():
-                raise zipfile.BadZipFile
-        state: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError):
+    if not _whole(path):
         log.warning("%s is damaged. Training that run again from the start.", path)
         return None
+    try:
+        state: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError) as error:
+        # It may be only a lack of memory, which must not cost the run.
+        raise AugworthError(
+            f"Cannot load {path}. Delete it to train that run from the start. {error}"
+        ) from error
     check_version(path, state["format_version"], FORMAT_VERSION)
     return state if state["id"] == run_id else None
+
+
+def _whole(path: Path) -> bool:
+    """Torch writes CRCs but does not check them."""
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return archive.testzip() is None
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError) as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
+            return False

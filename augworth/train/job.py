@@ -110,7 +110,7 @@ class _Group:
         network = self._network(run)
         network.load_state_dict(state["network"])
         lane = Lane(arm.spec, run, self.base, self.renderer)
-        record_probes(arm, run, Measurer(network, lane.samples, run.seed, self.renderer))
+        record_probes(arm, run, Measurer(network, lane.samples, lane.shape, run.seed, self.renderer))
         return True
 
     def _network(self, run: RunTask) -> Network:
@@ -134,8 +134,8 @@ class _Group:
         if stack:
             stack.hand_back()
         seconds = training.seconds / len(members)
-        if seconds > self.watch.checkpoint_seconds:
-            # Measuring a long run takes long too.
+        if seconds > self.watch.checkpoint_seconds and self.spec.recipe.gpus == 1:
+            # Measuring a long run takes long too. Several ranks have saved their end already.
             training.save()
         for number, ((arm, run), lane, network) in enumerate(zip(members, lanes, networks, strict=True)):
             self._record(arm, run, lane, network, training.curves[:, :, number], seconds)
@@ -143,7 +143,7 @@ class _Group:
     def _record(
         self, arm: ArmTask, run: RunTask, lane: Lane, network: Network, curves: torch.Tensor, seconds: float
     ) -> None:
-        measurer = Measurer(network, lane.samples, run.seed, self.renderer)
+        measurer = Measurer(network, lane.samples, lane.shape, run.seed, self.renderer)
         if arm.spec.regime == "none":
             # Kept so that an augmentation added later needs no new baseline.
             checkpoint.save(_weights(run), run.id, {"network": network.state_dict()})

@@ -37,14 +37,14 @@ class Lane:
         self.spec, self.seed, self._renderer = spec, run.seed, renderer
         self.samples = samples = Samples(base, "train", renderer.memory, spec.train_size, run.seed)
         self.probe_rows = samples.block_rows(0)[:PROBE_SAMPLES]
-        self._shape = spec.variant_shape(samples.form)
+        self.shape = spec.variant_shape(samples.form)
         self._variants: Callable[[np.ndarray, np.ndarray], Variants] | None = None
         if run.pool:
             pool = Pool(run.pool, renderer, samples)
             pool.fill()
             self._variants = pool.variants
         elif spec.augmentation:
-            on_the_fly = Augmentation(spec.augmentation.ops, samples, self._shape, run.seed)
+            on_the_fly = Augmentation(spec.augmentation.ops, samples, self.shape, run.seed)
             self._variants = functools.partial(renderer.variants, on_the_fly)
         on_top = spec.base_augmentation
         self._on_top = on_top and Augmentation(on_top.ops, samples, samples.form.view, run.seed, "base")
@@ -64,7 +64,7 @@ class Lane:
     def load(self, visits: Visits, *, training: bool) -> tuple[Data, np.ndarray, np.ndarray]:
         """The samples, their own and their partners' labels, and the weights of those two."""
         samples, row = self.samples, visits.row
-        x = self._renderer.memory.empty((len(row), *self._shape), samples.form.dtype)
+        x = self._renderer.memory.empty((len(row), *self.shape), samples.form.dtype)
         partner, weight = row.copy(), np.ones(len(row), np.float32)
         augmented = visits.augmented & (self._variants is not None)
         # Block by block, so that no more than a block and its partners' are in memory at once.
@@ -73,7 +73,7 @@ class Lane:
                 variants = self._variants(visits.epoch[at] % self.spec.k, row[at])
                 x[at], partner[at], weight[at] = variants.x, variants.partner, variants.weight
             else:
-                x[at] = samples.take(row[at], self._shape)
+                x[at] = samples.take(row[at], self.shape)
         if self._on_top and training:
             # Under `append` a sample comes twice an epoch, and each visit gets its own draw.
             visit = 2 * visits.epoch + (augmented & (self.spec.lrr_originals == "append"))

@@ -28,3 +28,10 @@ class Scale(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return x * self.factor
+
+
+class Peak(nn.Module):
+    """Global max pooling. Torch's adaptive pool has no deterministic gradient on a GPU."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.amax((2, 3))

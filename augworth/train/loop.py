@@ -27,7 +27,7 @@ def losses(logits: torch.Tensor, batch: Batch, smoothing: float = 0.0) -> torch.
 
 
 def make_optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    shared: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay, "fused": True}
+    shared: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.decay, "fused": True}
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(
             network.parameters(), momentum=recipe.momentum, nesterov=recipe.nesterov, **shared

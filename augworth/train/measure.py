@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from augworth.draw.augmentation import Augmentation
-from augworth.draw.samples import Samples
+from augworth.draw.samples import Samples, centre
 from augworth.draw.uniforms import as_unit, keys_for
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
@@ -26,7 +26,11 @@ class Diverged(Exception):
 
 
 class Measurer:
-    def __init__(self, network: Network, train: Samples, seed: int, renderer: Renderer) -> None:
+    def __init__(
+        self, network: Network, train: Samples, shape: tuple[int, ...], seed: int, renderer: Renderer
+    ) -> None:
+        """Variants are rendered at `shape`, as for training, and the network sees their centre."""
+        self._shape = shape
         self._network, self._seed, self._renderer = network.eval(), seed, renderer
         self._device, self._view = network.scale.device, train.form.view
         held_out = [split for split in train.base.attributes.facts.sizes if split != "train"]
@@ -59,11 +63,14 @@ class Measurer:
         results = {}
         for split in ("train", "test"):
             samples, clean = self._splits[split], self._predicted(split)
-            augmentation = Augmentation(spec.ops, samples, self._view, self._seed, "measure")
+            augmentation = Augmentation(spec.ops, samples, self._shape, self._seed, "measure")
             predicted, partner = np.empty((2, len(samples)), int)
             for rows in map(samples.block_rows, range(samples.blocks)):
                 variants = self._renderer.variants(augmentation, np.zeros_like(rows), rows)
-                predicted[rows], partner[rows] = self._logits(variants.x).argmax(axis=1), variants.partner
+                predicted[rows], partner[rows] = (
+                    self._logits(centre(variants.x, self._view)).argmax(axis=1),
+                    variants.partner,
+                )
             neither = np.mean((predicted != clean) & (predicted != clean[partner]))
             results[split] = Invariance(
                 air=air(clean, predicted),
@@ -111,11 +118,11 @@ class Measurer:
         train, host = self._splits["train"], self._renderer.memory.to_host
         points, count = train.form.kind == "points", 4
         rows = train.block_rows(0)[: 64 if points else 8]
-        augmentation = Augmentation(spec.ops, train, self._view, self._seed)
+        augmentation = Augmentation(spec.ops, train, self._shape, self._seed)
         drawn = self._renderer.variants(
             augmentation, np.repeat(np.arange(count), len(rows)), np.tile(rows, count)
         )
-        x = np.concatenate([host(train.take(rows, self._view)), host(drawn.x)])
+        x = np.concatenate([host(train.take(rows, self._view)), host(centre(drawn.x, self._view))])
         x = x if points else _thumbnails(x)
         return {
             "original": x[: len(rows)],

@@ -21,6 +21,8 @@ class Body:
     """Grey input is repeated to this many channels."""
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     """The mean and standard deviation that its weights expect of images in 0 to 1."""
+    channels_last: bool = True
+    """Twice as fast on a CPU, but code that calls `view` on activations fails under it."""
 
 
 class Model(Settings):

@@ -32,7 +32,8 @@ class Network(nn.Module):
             mean, std = torch.tensor(body.normalisation) * 255
         self.register_buffer("scale", 1 / std, persistent=False)
         self.register_buffer("shift", -mean / std, persistent=False)
-        if data.form.kind != "points":
+        self._channels_last = body.channels_last and data.form.kind != "points"
+        if self._channels_last:
             self.to(memory_format=torch.channels_last)
 
     def normalise(self, x: torch.Tensor) -> torch.Tensor:
@@ -42,6 +43,7 @@ class Network(nn.Module):
         x = self.normalise(x[0])
         if x.ndim == 4:
             x = (x.expand(-1, -1, -1, self.channels) if self.channels else x).permute(0, 3, 1, 2)
+            x = x if self._channels_last else x.contiguous()
         with torch.autocast(x.device.type, torch.bfloat16, self.mixed_precision):
             logits = self.body(x)
         if not isinstance(logits, torch.Tensor) or logits.shape != (len(x), self.classes):

@@ -44,6 +44,22 @@ def launch(arm: ArmTask, limits: Limits, watch: Watch) -> None:
                 raise AugworthError("A rank of the run failed; its cause is printed above.")
 
 
+def with_shared_statistics(network: nn.Module) -> nn.Module:
+    """Batch norm over the whole batch. Torch's own conversion would drop what a subclass adds to it."""
+    from timm.layers import BatchNormAct2d, convert_sync_batchnorm
+
+    batch_norm = nn.modules.batchnorm._BatchNorm
+    for layer in network.modules():
+        if isinstance(layer, batch_norm) and type(layer).forward not in (
+            batch_norm.forward,
+            BatchNormAct2d.forward,
+        ):
+            raise AugworthError(
+                f"The model's {type(layer).__name__} cannot be shared among GPUs. Set `gpus: 1`."
+            )
+    return convert_sync_batchnorm(network)
+
+
 def _train_rank(orders: _Orders) -> None:
     arm, (run,) = orders.arm, orders.arm.runs
     device, bases = use_device(arm.spec), functools.cache(BaseStore)
@@ -58,7 +74,7 @@ def _train_rank(orders: _Orders) -> None:
     ):
         network: nn.Module = Network(arm.spec, bases(arm.base).attributes, run.seed).to(device)
         if device.type == "cuda":
-            network = nn.SyncBatchNorm.convert_sync_batchnorm(network)
+            network = with_shared_statistics(network)
         feed = Feed(
             [Lane(arm.spec, run, bases(arm.base), renderer)], device, rank, distributed.get_world_size()
         )

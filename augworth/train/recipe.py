@@ -19,8 +19,8 @@ class Recipe(Settings):
     lr: float = Field(0.003, gt=0, description="The peak learning rate.")
     momentum: float = Field(0.9, ge=0, lt=1, description="SGD's momentum, or Adam's β₁.")
     nesterov: bool = Field(False, description="For SGD.")
-    weight_decay: float = Field(
-        0.01, ge=0, description="On all parameters. Unless set, 0.01 for AdamW and else 0."
+    weight_decay: float | None = Field(
+        None, ge=0, description="On all parameters. Unless set, 0.01 for AdamW and else 0."
     )
     schedule: Literal["cosine", "linear", "step", "constant"] = Field(
         "cosine", description="Applied per step."
@@ -41,13 +41,10 @@ class Recipe(Settings):
     compile: bool = Field(False, description="Train through `torch.compile`.")
     deterministic: bool = Field(False, description="On a GPU, use only kernels that repeat exactly. Slower.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _decay_default(cls, values: object) -> object:
+    @property
+    def decay(self) -> float:
         # AdamW's usual 0.01 would be a heavy L2 penalty under the other two.
-        if isinstance(values, dict) and values.get("optimizer", "adamw") != "adamw":
-            return {"weight_decay": 0.0} | values
-        return values
+        return 0.01 * (self.optimizer == "adamw") if self.weight_decay is None else self.weight_decay
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -98,8 +98,10 @@ class ArmTask(Frozen):
     runs: list[RunTask]
 
     def augmentations(self) -> list[AugmentationSpec]:
-        probed = {probe.name: probe.augmentation for run in self.runs for probe in run.probes}
-        return list(filter(None, [self.spec.augmentation, self.spec.base_augmentation, *probed.values()]))
+        """One for each distinct piece of users' code, and one for none."""
+        probed = (probe.augmentation for run in self.runs for probe in run.probes)
+        specs = filter(None, [self.spec.augmentation, self.spec.base_augmentation, *probed])
+        return list({str(spec.code): spec for spec in specs}.values())
 
     def check_code(self) -> None:
         for augmentation in self.augmentations():

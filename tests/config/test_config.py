@@ -93,7 +93,7 @@ def test_a_shipped_name_is_merged_into_unless_the_type_differs(load):
 def test_a_model_overrides_the_studys_recipe_and_a_dataset_its_augmentations(load):
     config = load("models: {small_cnn: {train: {optimizer: sgd}}}")
     recipe = config.recipe(config.studies["digits"], "small_cnn")
-    assert (recipe.optimizer, recipe.weight_decay, recipe.epochs) == ("sgd", 0, 64)
+    assert (recipe.optimizer, recipe.decay, recipe.epochs) == ("sgd", 0, 64)
     assert [config.ops(name)["aligned"][0].scale for name in ("circles", "moons")] == [0.1, [0.2, 0.4]]
 
 

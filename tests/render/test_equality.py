@@ -107,6 +107,7 @@ class TestUsersCallables:
         [
             ("to_float", "uint8 into float64"),
             ("halve", "keep the shape"),
+            ("unseeded", "cannot be replayed"),
             ("mirror_pil", "`input`"),
             ("nope", "Cannot import"),
         ],

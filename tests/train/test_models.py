@@ -1,11 +1,14 @@
 import pytest
+import timm
 import torch
 from torch import nn
+from torchvision.transforms.functional import normalize
 
 from augworth.errors import AugworthError
 from augworth.prepare.base import Form
 from augworth.train.models import parse_model
 from augworth.train.network import Network
+from augworth.train.ranks import with_shared_statistics
 from augworth.train.recipe import Recipe
 from tests.train.runs import DROPOUT, arm, trained
 from tests.transforms import dropout_net
@@ -102,3 +105,29 @@ def test_a_last_batch_of_one_joins_the_batch_before():
         [0, 4, 9],
         [0, 4, 8, 10],
     ]
+
+
+def test_a_pretrained_timm_model_keeps_its_weights_and_their_normalisation(tmp_path, bases, require):
+    try:
+        published = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    except (OSError, RuntimeError) as error:
+        require(False, f"needs to download a model: {error}")
+    model = {"path": "timm/resnet18.a1_in1k", "pretrained": True}
+    network = Network(arm(tmp_path, bases(), model=model).spec, bases().attributes, 0).eval()
+    x = torch.from_numpy(bases().block("train", 0)[:4])
+    expected = published.eval().forward_features(
+        normalize(x.permute(0, 3, 1, 2) / 255, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    )
+    assert torch.allclose(network(x[None])[0], network.body.forward_head(expected), atol=1e-4)
+    assert network.body.fc.out_features == 3
+
+
+def test_a_users_model_may_view_its_activations(tmp_path, bases):
+    assert trained(arm(tmp_path, bases(), model={"path": "tests.transforms.Viewing"})).record.train_acc > 50
+
+
+def test_sharing_batch_norm_keeps_the_activations_that_timm_puts_in_it():
+    network, x = timm.create_model("test_efficientnet").eval(), torch.randn(2, 3, 32, 32)
+    expected, shared = network(x), with_shared_statistics(network).eval()
+    assert any(isinstance(layer, nn.SyncBatchNorm) for layer in shared.modules())
+    assert torch.allclose(shared(x), expected)

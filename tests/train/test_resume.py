@@ -67,7 +67,8 @@ def test_loading_a_checkpoint_runs_no_code(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     checkpoint.save(tmp_path / "state.pt", "id", {"network": Payload()})
-    assert checkpoint.load(tmp_path / "state.pt", "id") is None
+    with pytest.raises(AugworthError, match="Cannot load"):
+        checkpoint.load(tmp_path / "state.pt", "id")
     assert not (tmp_path / "ran").exists()
 
 

@@ -17,7 +17,7 @@ from augworth.plan.plan import Plan
 from augworth.plan.schedule import Schedule
 from augworth.prepare.base import Form
 from augworth.prepare.dataset import Survey
-from augworth.prepare.sources.imagenet import ImageNet
+from augworth.prepare.sources.imagenet import Imagenet
 from tests.workflow.project import Project, tiny
 
 PROFILE = ["--profile", "workflow/profiles/slurm", "--slurm-status-command", "squeue"]
@@ -124,9 +124,9 @@ def test_a_run_longer_than_the_time_limit_requeues_itself(tmp_path):
 def test_the_papers_studies_fit_a_cluster(tmp_path, monkeypatch):
     """At full size, from the sizes alone."""
     form = Form(kind="image", shape=(256, 256, 3), view=(224, 224, 3))
-    monkeypatch.setattr(ImageNet, "missing", lambda self: None)
+    monkeypatch.setattr(Imagenet, "missing", lambda self: None)
     monkeypatch.setattr(
-        ImageNet, "survey", lambda *_: Survey({}, form, {"train": 1_281_167, "test": 50_000}, 1000)
+        Imagenet, "survey", lambda *_: Survey({}, form, {"train": 1_281_167, "test": 50_000}, 1000)
     )
     with chdir(tmp_path):
         plan = Plan(load_config((), {"disk_budget_gb": 1000}), ["paper"], on_cluster=True)

@@ -205,3 +205,12 @@ def test_a_damaged_base_store_stops_the_job_and_the_next_call_mends_it(project):
         run(project)
     assert run(project) == ["turn-mrr-seed0"]
     assert chunk.read_bytes() == intact
+
+
+def test_two_names_for_one_dataset_share_a_baseline_that_is_measured_for_both(project):
+    config = settings()
+    for name, op in (("small", "flip"), ("twin", "cutout")):
+        config["datasets"][name] = config["datasets"]["small"] | {"augmentations": {"turn": [op]}}
+    config["studies"]["tiny"]["datasets"] = ["small", "twin"]
+    project.configure(config)
+    assert run(project) == both_seeds(*2 * ["turn-k2", "turn-mrr"])

@@ -47,7 +47,11 @@ class Vgg(Model):
         features = vgg.make_layers(vgg.cfgs["A" if self.depth == 11 else "D"], batch_norm=True)
         features[0] = nn.Conv2d(form.view[-1], 64, 3, padding=1)
         if not _small(form):
-            return Body(vgg.VGG(features, classes))
+            network = vgg.VGG(features, classes)
+            if (form.view[0] // 32, form.view[1] // 32) == (7, 7):
+                # It would change nothing, and has no deterministic gradient on a GPU.
+                network.avgpool = nn.Identity()
+            return Body(network)
         for layer in features:
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")

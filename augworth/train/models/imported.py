@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -67,7 +68,7 @@ class Imported(Model):
         if self.weights:
             _load_all_but_head(body.module, self.weights)
         if self.mean and self.std:
-            return Body(body.module, body.channels, (tuple(self.mean), tuple(self.std)))
+            return replace(body, normalisation=(tuple(self.mean), tuple(self.std)))
         return body
 
     def _timm(self, classes: int) -> Body:
@@ -86,14 +87,14 @@ class Imported(Model):
         if not self.pretrained:
             return Body(module, 3)
         weights = models.get_model_weights(name).DEFAULT
-        _load_all_but_head(module, weights.get_state_dict(check_hash=True, weights_only=True))
+        _load_all_but_head(module, models.get_model(name, weights=weights).state_dict())
         return Body(module, 3, (tuple(weights.transforms().mean), tuple(weights.transforms().std)))
 
     def _own(self, form: Form, classes: int) -> Body:
         make = code.load(self.path)
         offered = {"num_classes": classes, "in_channels": form.view[-1]}
         taken = {name: value for name, value in offered.items() if name in inspect.signature(make).parameters}
-        return Body(make(**(taken | self.args)))
+        return Body(make(**(taken | self.args)), channels_last=False)
 
     def multiply_adds(self, form: Form) -> float:
         return 1e6 if form.kind == "points" else 80e3 * area(form)
@@ -108,9 +109,11 @@ def _load_all_but_head(module: "nn.Module", source: Path | dict) -> None:
 
     state = torch.load(source, "cpu", weights_only=True) if isinstance(source, Path) else source
     head = [name for name, _ in module.named_parameters()][-1].rpartition(".")[0]
-    kept = {name: value for name, value in state.items() if name.rpartition(".")[0] != head}
+    # Removed in place, as some models read the version that a state dict carries as an attribute.
+    for name in [name for name in state if name.rpartition(".")[0] == head]:
+        del state[name]
     try:
-        absent = module.load_state_dict(kept, strict=False).missing_keys
+        absent = module.load_state_dict(state, strict=False).missing_keys
     except RuntimeError as error:
         raise AugworthError(f"The weights do not fit the model: {error}") from error
     if lacking := [name for name in absent if name.rpartition(".")[0] != head]:

@@ -54,7 +54,7 @@ class ResNet9(Model):
     def build(self, form: Form, classes: int) -> Body:
         from torch import nn
 
-        from augworth.train.layers import Residual, Scale, convolve
+        from augworth.train.layers import Peak, Residual, Scale, convolve
 
         def unit(before: int, after: int, *, pool: bool = False) -> nn.Module:
             convolution, norm = convolve(before, after, 3)
@@ -70,7 +70,7 @@ class ResNet9(Model):
                 layers.append(Residual(nn.Sequential(unit(width, width), unit(width, width)), nn.Identity()))
         # Small logits keep the first steps stable at the high rates that make this network fast.
         head = [nn.Linear(8 * self.width, classes, bias=False), Scale(0.125)]
-        return Body(nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), *head))
+        return Body(nn.Sequential(*layers, Peak(), *head))
 
     def multiply_adds(self, form: Form) -> float:
         return 90 * area(form) * self.width**2
