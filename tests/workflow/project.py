@@ -59,7 +59,7 @@ class Project:
     def snakemake(self, *arguments, fails=False, cores=("--cores", "2"), **options):
         process = self.start(*arguments, *cores, **options)
         try:
-            output = process.communicate(timeout=900)[0]
+            output = process.communicate(timeout=600)[0]
         finally:
             process.kill()
         assert bool(process.returncode) == fails, output

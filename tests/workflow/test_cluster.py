@@ -73,7 +73,7 @@ def test_only_the_jobs_that_use_a_gpu_ask_for_one(tmp_path):
     script = f"""echo "$@" >> '{noted}'
 kind=$(echo "$@" | sed -E 's/.*kind=([a-z_]+).*/\\1/')
 for job in .snakemake/augworth/*/$kind/*.json; do touch "${{job%.json}}.done"; done
-exec {shutil.which("sbatch")} --parsable --output=/dev/null --mem=1 --wrap true"""
+exec {shutil.which("sbatch")} --parsable --job-name "$3" --output=/dev/null --mem=1 --wrap true"""
     cluster = {"gpu_model": "a100", "partition": "main", "gpu_partition": "accelerated", "max_minutes": 7}
     project = Project(tmp_path / "project", tiny() | {"device": "auto", "cluster": cluster})
     output = project.snakemake(
