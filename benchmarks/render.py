@@ -23,7 +23,7 @@ IMAGE_OPS = [
 # torchaudio has no time warp, so both sides only mask.
 SPECTROGRAM_OPS = {"spec_augment": {"warp": 0}, "time_roll": {}, "mixup": {}}
 # Shape, samples, and the batch sizes of which each contender gets its better one.
-CASES = [((32, 32, 3), 8192, (128, 1024)), ((224, 224, 3), 512, (8, 64)), ((256, 431, 1), 128, (4, 32))]
+CASES = [((32, 32, 3), 8192, (128, 1024)), ((224, 224, 3), 512, (8, 64, 128)), ((256, 431, 1), 128, (4, 32))]
 UNTUNED = [((96, 96, 3), 2048, (32, 256)), ((28, 28, 1), 8192, (128, 1024))]
 
 
@@ -84,9 +84,9 @@ def rows(scratch: Path, device: str, rounds: int, only: list[str] | None = None)
                     for name, peer in ({OURS: _ours(op, samples, renderer)} | found).items():
                         if _works(peer, size):
                             tried[name, size] = _batches(peer, count, size, device)
-                trial = race(tried, 1, 0.03)
+                trial = race(tried, 1, 0.06)
                 best = {name: tried[name, size] for name, size in sorted(trial, key=trial.__getitem__)}
-                rates = race({OURS: best.pop(OURS)} | best, rounds, 0.08)
+                rates = race({OURS: best.pop(OURS)} | best, rounds, 0.2)
                 aside = {name: rates.pop(name) for name in [peers.PER_BATCH] if name in rates}
                 label = f"{op}, {'×'.join(map(str, shape))}"
                 if device == "cuda" and "DALI" in rates:

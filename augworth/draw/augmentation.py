@@ -8,7 +8,7 @@ import numpy as np
 from augworth.draw.op import Draws, Frame, Op, whole
 from augworth.draw.primitives import Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
-from augworth.draw.uniforms import as_unit, keys_for, shuffled, uniforms
+from augworth.draw.uniforms import as_unit, keys_for, keys_for_each, shuffled, uniforms
 from augworth.store.memory import groups
 
 ALGORITHM_VERSION = 1
@@ -41,15 +41,19 @@ class Augmentation:
         self.frame = Frame(samples.form.kind, samples.form.shape, shape, tuple(samples.base.attributes.mean))
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
+        self._steps = list(self._in_order())
+        # A stream of keys for each step's own draws, and one for each op's coin.
+        purposes = [(prefix,) for prefix, *_ in self._steps] + [("applied", n) for n in range(len(ops))]
+        self._streams = [(*self._stream, *purpose) for purpose in purposes]
 
     def draw(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
         """Every op's parameters as `op<position>_<op>_<parameter>`, and `partner` and `weight`."""
         draws: Draws = {"partner": rows.astype(np.int32), "weight": np.ones(len(rows), np.float32)}
         mixed = np.zeros(len(rows), bool)
-        for prefix, position, number, op, frame in self._steps():
-            keys = keys_for((*self._stream, prefix), variants, rows)
-            drawn = op.draw(keys, frame)
-            applied = self._applied(position, number, variants, rows)
+        keys = keys_for_each(self._streams, variants, rows)
+        for own_keys, (prefix, position, number, op, frame) in zip(keys, self._steps, strict=False):
+            drawn = op.draw(own_keys, frame)
+            applied = self._applied(position, number, keys[len(self._steps) + position])
             if applied is not None:
                 drawn["applied"] = applied
             if op.mixes:
@@ -65,7 +69,7 @@ class Augmentation:
         steps: list[Primitive] = []
         if self.frame.source != self.frame.shape:
             steps.append(Warp(np.tile(np.eye(3), (len(draws["weight"]), 1, 1))))
-        for prefix, _, _, op, frame in self._steps():
+        for prefix, _, _, op, frame in self._steps:
             own = {
                 name.removeprefix(prefix): values for name, values in draws.items() if name.startswith(prefix)
             }
@@ -76,7 +80,7 @@ class Augmentation:
         cut = next((n for n, step in enumerate(steps) if isinstance(step, Mix)), len(steps))
         return steps[:cut], steps[cut:]
 
-    def _steps(self) -> Iterator[tuple[str, int, int, Op, Frame]]:
+    def _in_order(self) -> Iterator[tuple[str, int, int, Op, Frame]]:
         frame = self.frame
         for position, op in enumerate(self.ops):
             choices = op.choices()
@@ -87,15 +91,13 @@ class Augmentation:
                 if not choice.warps:
                     frame = replace(frame, source=frame.shape)
 
-    def _applied(
-        self, position: int, number: int, variants: np.ndarray, rows: np.ndarray
-    ) -> np.ndarray | None:
+    def _applied(self, position: int, number: int, keys: np.ndarray) -> np.ndarray | None:
         """Which samples get this op; None if all do."""
         op = self.ops[position]
         choices = op.choices()
         if len(choices) == 1 and op.p == 1:
             return None
-        coin, pick, own_coin = uniforms(keys_for((*self._stream, "applied", position), variants, rows), 3)
+        coin, pick, own_coin = uniforms(keys, 3)
         if len(choices) == 1:
             return np.asarray(coin < op.p)
         return np.asarray(

@@ -43,6 +43,7 @@ class Op(Settings):
         raise NotImplementedError
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        """The primitives must not share an array with `draws`, as `p` then changes them in place."""
         raise NotImplementedError
 
     def misfit(self, frame: Frame) -> str | None:
@@ -64,11 +65,13 @@ def between(uniform: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def whole(uniform: np.ndarray, low: Any, high: Any) -> np.ndarray:
     """An integer from `low` to `high`, both included."""
-    return (low + np.floor(uniform * (high - low + 1))).astype(np.int32)
+    return np.asarray(low + (uniform * (high - low + 1)).astype(np.int32), np.int32)
 
 
 def box_around(draws: Draws, height: Any, width: Any, frame: Frame) -> np.ndarray:
     """The box about the drawn `y` and `x`, clipped at the borders."""
-    top, left = draws["y"] - height // 2, draws["x"] - width // 2
-    limits = np.repeat(frame.shape[:2], 2)
-    return np.clip(np.stack([top, top + height, left, left + width], axis=1), 0, limits)
+    box = np.empty((len(draws["y"]), 4), np.int64)
+    box[:, 0], box[:, 2] = draws["y"] - height // 2, draws["x"] - width // 2
+    box[:, 1], box[:, 3] = box[:, 0] + height, box[:, 2] + width
+    rows, columns = frame.shape[:2]
+    return np.minimum(np.maximum(box, 0), (rows, rows, columns, columns))

@@ -1,11 +1,13 @@
 """What ops lower to, and all that a renderer must apply. Every array has one row per sample."""
 
 import functools
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
 import numpy as np
+
+IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,10 @@ class Primitive:
         return None
 
     def only(self, applied: np.ndarray) -> Self:
-        changes: dict[str, Any] = {}
+        """Makes it neutral, in place, for the other samples."""
         for name, neutral in self.neutral().items():
-            changes[name] = getattr(self, name).copy()
-            changes[name][~applied] = neutral
-        return replace(self, **changes)
+            getattr(self, name)[~applied] = neutral
+        return self
 
     def __getitem__(self, samples: slice) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -40,18 +41,16 @@ class Warp(Primitive):
     matrix: np.ndarray
 
     def neutral(self) -> dict[str, Any]:
-        return {"matrix": np.eye(3)}
+        return {"matrix": IDENTITY}
 
     def then(self, following: Self) -> Self:
         return type(self)(self.matrix @ following.matrix)
 
     def in_pixels(self, source: tuple[int, ...], target: tuple[int, ...], first_centre: float) -> np.ndarray:
         """2×3 matrices for a library that puts the centre of its first pixel at `first_centre`."""
-        middle_in, middle_out = (
-            np.array(shape[1::-1]) / 2 - 0.5 + first_centre for shape in (source, target)
-        )
-        matrix = self.matrix[:, :2].copy()
-        matrix[:, :, 2] += middle_in - matrix[:, :, 0] * middle_out[0] - matrix[:, :, 1] * middle_out[1]
+        matrix, shift = self.matrix[:, :2].copy(), first_centre - 0.5
+        moved = matrix[:, :, 0] * (target[1] / 2 + shift) + matrix[:, :, 1] * (target[0] / 2 + shift)
+        matrix[:, :, 2] += (source[1] / 2 + shift, source[0] / 2 + shift) - moved
         return matrix
 
 

@@ -4,6 +4,7 @@ The hash is SplitMix64 (Steele, Lea and Flood, 2014), whose n-th output needs no
 """
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,11 +28,23 @@ def _root(stream: tuple[int | str, ...]) -> int:
     return int(digest(stream), 16)
 
 
-def keys_for(stream: tuple[int | str, ...], *counters: ArrayLike) -> np.ndarray:
-    """One key per combination of counters, which broadcast. `stream` is the seed and the purpose."""
-    state = np.array([_root(stream)], np.uint64)
+Stream = tuple[int | str, ...]
+"""The seed, and what the numbers are for."""
+
+
+def keys_for(stream: Stream, *counters: ArrayLike) -> np.ndarray:
+    """One key per combination of counters, which broadcast."""
+    return _count_on(np.array([_root(stream)], np.uint64), counters)
+
+
+def keys_for_each(streams: Sequence[Stream], *counters: ArrayLike) -> np.ndarray:
+    """`keys_for` each stream as a row, in one pass."""
+    return _count_on(np.array([[_root(stream)] for stream in streams], np.uint64), counters)
+
+
+def _count_on(state: np.ndarray, counters: Sequence[ArrayLike]) -> np.ndarray:
     for counter in counters:
-        state = scramble(state + (np.array(counter, np.uint64, ndmin=1) + 1) * STEP)
+        state = scramble(np.array(counter, np.uint64, ndmin=1) * STEP + (state + STEP))
     return state
 
 
@@ -55,5 +68,5 @@ def uniforms(keys: np.ndarray, count: int) -> np.ndarray:
     return as_unit(scramble(_steps(count)[:, None] + keys))
 
 
-def shuffled(stream: tuple[int | str, ...], count: int, *counters: int) -> np.ndarray:
+def shuffled(stream: Stream, count: int, *counters: int) -> np.ndarray:
     return np.argsort(keys_for(stream, *counters, np.arange(count)))

@@ -26,6 +26,8 @@ _SHORTEST_JOB = {False: 30.0, True: 300.0}
 LONGEST_JOB = 1800.0
 _JOBS_PER_STUDY = 16
 _PREPARE_THREADS = 8
+# Rules by rising priority: the longest chain goes first, or its end would run alone.
+_FIRST = ("other", "train_lrr", "pool", "prepare")
 
 
 class Schedule:
@@ -97,14 +99,16 @@ class Schedule:
         return self._prepared.setdefault(data.path, [add(None)])
 
     def _add(self, rule: str, stem: str, summary: str, work: Any, after: Iterable[str], **costs: Any) -> str:
+        study = self._study
+        costlier = sum(_cost_class(other) > _cost_class(study) for other in self.order) if study else 0
         job = Job(
             rule=rule,
             name=f"{slug(stem)}-{len(self.jobs) + 1}",
             summary=summary,
             work=work,
             after=list(dict.fromkeys(after)),
-            study=self._study.name if self._study else None,
-            priority=sum(_cost_class(s) > _cost_class(self._study) for s in self.order) if self._study else 0,
+            study=study.name if study else None,
+            priority=len(_FIRST) * costlier + _FIRST.index(rule if rule in _FIRST else "other"),
             cluster=self.plan.config.cluster if self.plan.on_cluster else None,
             **costs,
         )

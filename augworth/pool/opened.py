@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, Po
 from augworth.pool.order import window_rows, windows
 from augworth.prepare.base import BaseStore
 from augworth.store.chunks import Array, Index, Store
-from augworth.store.memory import Memory, gather
+from augworth.store.memory import Memory, ahead, gather
 
 if TYPE_CHECKING:
     import torch
@@ -232,8 +233,9 @@ class OpenedPool:
 
         about = self.attributes
         held: list[tuple[torch.Tensor, torch.Tensor]] = []
-        for blocks in windows(about.seed, about.blocks, epoch):
-            data = torch.from_numpy(self._window(variant, blocks))
+        order_of_windows = windows(about.seed, about.blocks, epoch)
+        loaded = (torch.from_numpy(self._window(variant, blocks)) for blocks in order_of_windows)
+        for blocks, data in zip(order_of_windows, ahead(loaded) if about.blocks > 1 else loaded, strict=True):
             rows = window_rows(blocks, about.block, about.samples)
             order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
             index, shuffled = torch.from_numpy(order), torch.from_numpy(rows[order])
@@ -251,8 +253,16 @@ class OpenedPool:
         about = self.attributes
         if variant >= about.stored_variants:
             return self.x[variant, window_rows(blocks, about.block, about.samples)]
-        parts = [self._chunk("x", (variant, int(block))) for block in blocks]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if len(blocks) == 1:
+            return self._chunk("x", (variant, int(blocks[0])))
+        # Blocks are read straight into their places; only the last of the pool is short, and it sorts last.
+        out = np.empty((len(blocks), *about.x.chunk), about.form.dtype)
+
+        def read(block: int, place: np.ndarray) -> int:
+            return self._read(self._arrays["x"], (variant, block), into=place).shape[1]
+
+        with ThreadPoolExecutor(min(len(blocks), os.cpu_count() or 1)) as readers:
+            return out.reshape(-1, *about.form.shape)[: sum(readers.map(read, blocks.tolist(), out))]
 
     def _pixels(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
         about = self.attributes
@@ -281,9 +291,9 @@ class OpenedPool:
             (name, index), lambda: self._read(self._arrays[name], index, mapped=name == "x")[0]
         )
 
-    def _read(self, array: Array, index: Index, *, mapped: bool = False) -> np.ndarray:
+    def _read(self, array: Array, index: Index, **how: Any) -> np.ndarray:
         try:
-            return self.store.read(array, index, mapped=mapped)
+            return self.store.read(array, index, **how)
         except DamagedError as damage:
             raise DamagedError(f"{damage} Run `augworth verify --repair` on the pool.") from None
 

@@ -112,12 +112,21 @@ class Store:
             manifest.write(gap + f"{checksum}  {key}\n".encode())
         self._checksums[key] = checksum
 
-    def read(self, array: Array, index: Index, *, mapped: bool = False) -> np.ndarray:
-        """One chunk, checked against the manifest. `mapped` shares the page cache instead of copying."""
+    def read(
+        self, array: Array, index: Index, *, mapped: bool = False, into: np.ndarray | None = None
+    ) -> np.ndarray:
+        """One chunk, checked against the manifest. `mapped` shares the page cache; `into` is a chunk to fill."""
         key = array.key(index)
         file = self.path / key
         try:
-            content = np.asarray(np.memmap(file, np.uint8, "c")) if mapped else np.fromfile(file, np.uint8)
+            if into is not None:
+                content = into.reshape(-1).view(np.uint8)
+                with file.open("rb") as opened:
+                    content = content[: opened.readinto(content.data)]
+            else:
+                content = (
+                    np.asarray(np.memmap(file, np.uint8, "c")) if mapped else np.fromfile(file, np.uint8)
+                )
         except (FileNotFoundError, ValueError):
             raise DamagedError(f"{file} is missing or empty.") from None
         checksum = xxhash.xxh3_128_hexdigest(content.data)

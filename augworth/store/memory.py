@@ -3,9 +3,12 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
 
 Data = Any
 """A NumPy array, or a CUDA tensor where DALI renders on a GPU. Both index alike."""
@@ -54,3 +57,12 @@ def gather(out: Data, read: Callable[[int], Data], blocks: np.ndarray, offsets: 
     for block, positions in groups(blocks):
         out[positions] = read(block)[offsets[positions]]
     return out
+
+
+def ahead(items: Iterator[Item], set_up: Callable[[], None] | None = None) -> Iterator[Item]:
+    """Loads the next item on another thread, which first calls `set_up`, while this one is in use."""
+    with ThreadPoolExecutor(1, initializer=set_up) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

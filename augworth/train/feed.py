@@ -1,15 +1,14 @@
 """The lanes' samples as tensors on the device, cut into batches."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from augworth.pool.order import WINDOW_BLOCKS, window_rows, windows
-from augworth.store.memory import Data
+from augworth.store.memory import Data, ahead
 from augworth.train.lane import Lane, Visits
 
 _PIECE_BYTES = 32 * 2**20
@@ -58,7 +57,9 @@ class Feed:
     def training(self, start: int) -> Cutter:
         """This rank's share of the run, from visit number `start` on."""
         pieces = (self._load(visits, training=True) for visits in self._training_visits(start))
-        return Cutter(_ahead(pieces) if self._streams or self.device.type == "cuda" else pieces)
+        if self.device.type == "cuda":
+            return Cutter(ahead(pieces, lambda: torch.cuda.set_device(self.device)))
+        return Cutter(ahead(pieces) if self._streams else pieces)
 
     def probe_originals(self) -> Batch:
         return self._load(
@@ -109,16 +110,3 @@ class Feed:
 def padded(lanes: list, width: int) -> list:
     """Filled up with repeats, so that a run's arithmetic does not depend on how many others remain."""
     return (lanes * math.ceil(width / len(lanes)))[:width]
-
-
-def _ahead(pieces: Iterator[Batch]) -> Iterator[Batch]:
-    """Loads the next piece on another thread while this one is trained on."""
-    load: Callable[[], Batch | None] = lambda: next(pieces, None)  # noqa: E731
-    device = torch.cuda.current_device() if torch.cuda.is_initialized() else None
-    with ThreadPoolExecutor(
-        1, initializer=None if device is None else lambda: torch.cuda.set_device(device)
-    ) as thread:
-        coming = thread.submit(load)
-        while (piece := coming.result()) is not None:
-            coming = thread.submit(load)
-            yield piece

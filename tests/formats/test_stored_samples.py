@@ -34,7 +34,9 @@ def test_the_pool_with_its_variant_that_keeps_only_draws(v1):
 
 def test_the_records(v1):
     run, arrays = read_record(v1 / "run.json", RunRecord), read_arrays(v1 / "run.json")
-    assert run.scores["test"].accuracy == pytest.approx(100 * np.mean(arrays["test_prediction"] == arrays["test_label"]))
+    assert run.scores["test"].accuracy == pytest.approx(
+        100 * np.mean(arrays["test_prediction"] == arrays["test_label"])
+    )
     assert set(read_record(v1 / "probe.json", ProbeRecord).invariance) == {"train", "test"}
     assert read_arrays(v1 / "probe.json")["variant"].shape == (4, 6, 4, 4, 3)
     assert checkpoint.load(v1 / "run.weights.pt", run.id)["network"]["body.1.weight"].shape == (3, 48)
@@ -44,14 +46,20 @@ def test_the_checkpoint_still_belongs_to_its_run_and_continues_to_its_record(v1)
     task, steps = arm(v1, BaseStore(v1 / "base"), model={"type": "mlp", "layers": 1}, batch_size=3), []
     task.runs[0].path.parent.mkdir()
     shutil.copy(v1 / "run.checkpoint.pt", task.runs[0].checkpoint)
-    record, stored = trained(task, Watch(advance=steps.append)).record, read_record(v1 / "run.json", RunRecord)
+    record, stored = (
+        trained(task, Watch(advance=steps.append)).record,
+        read_record(v1 / "run.json", RunRecord),
+    )
     assert (record.id, len(steps)) == (stored.id, 5)
     assert record.loss_train == pytest.approx(stored.loss_train, rel=1e-4)
 
 
 @pytest.mark.parametrize(
     ("file", "read"),
-    [("base/zarr.json", lambda v1: BaseStore(v1 / "base").attributes), ("run.json", lambda v1: read_record(v1 / "run.json", RunRecord))],
+    [
+        ("base/zarr.json", lambda v1: BaseStore(v1 / "base").attributes),
+        ("run.json", lambda v1: read_record(v1 / "run.json", RunRecord)),
+    ],
 )
 def test_a_newer_version_is_refused(v1, file, read):
     text = (v1 / file).read_text().replace('"format_version": 1', '"format_version":1')

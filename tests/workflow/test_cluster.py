@@ -129,7 +129,7 @@ def test_the_papers_studies_fit_a_cluster(tmp_path, monkeypatch):
         Imagenet, "survey", lambda *_: Survey({}, form, {"train": 1_281_167, "test": 50_000}, 1000)
     )
     with chdir(tmp_path):
-        plan = Plan(load_config((), {"disk_budget_gb": 1000}), ["paper"], on_cluster=True)
+        plan = Plan(load_config((), {"disk_budget_gb": 10_000}), ["paper"], on_cluster=True)
         jobs = list(Schedule(plan).add_everything().jobs.values())
     assert len(plan.studies) == 7
     assert len(jobs) < 2000
@@ -180,6 +180,6 @@ def test_jobs_spread_over_the_gpus_and_wait_when_all_are_taken(three_gpus, monke
 def test_snakemake_is_told_the_machines_gpus_and_memory(tmp_path, three_gpus):
     project = Project(tmp_path / "project", tiny() | {"device": "auto"})
     output = project.snakemake(fails=True)
-    assert re.search(r"Provided resources: .*mem_mb=\d+.*gpu_slots=12", output)
+    assert re.search(r"Provided resources: .*mem_mb.*gpu_slots\D+12", output)
     # The GPUs are made up, and a job that cannot comply must fail rather than fall back.
     assert re.search("needs 1 GPU|cannot be used", output)

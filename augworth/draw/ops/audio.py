@@ -36,7 +36,7 @@ class SpecAugment(Op):
         return draws
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        steps: list[Primitive] = [TimeWarp(draws["anchor"], draws["shift"])] if self.warp else []
+        steps: list[Primitive] = [TimeWarp(draws["anchor"], draws["shift"].copy())] if self.warp else []
         for name, axis, _ in self._masks():
             start = draws[f"{name}_start"]
             box = np.tile([0, frame.shape[0], 0, frame.shape[1]], (len(start), 1))

@@ -7,14 +7,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from augworth.draw.op import Draws, Frame, Op, between, whole
-from augworth.draw.primitives import Primitive, Warp
+from augworth.draw.primitives import IDENTITY, Primitive, Warp
 from augworth.draw.uniforms import uniforms
 
 
 def _warp(count: int, **entries: np.ndarray | float) -> list[Primitive]:
     """The identity but for the named entries: `xy` is how the input's x follows the output's y."""
-    matrix = np.zeros((count, 3, 3))
-    matrix[:, 0, 0] = matrix[:, 1, 1] = matrix[:, 2, 2] = 1
+    matrix = IDENTITY[None].repeat(count, 0)
     for (row, column), values in ((tuple(name), values) for name, values in entries.items()):
         matrix[:, "xy".index(row), "xy1".index(column)] = values
     return [Warp(matrix)]

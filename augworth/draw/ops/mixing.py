@@ -44,7 +44,7 @@ class Mixup(Op):
         return {"weight": np.maximum(share, 1 - share).astype(np.float32)}
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        return _blend(draws["weight"])
+        return _blend(draws["weight"].copy())
 
 
 class SamplePairing(Op):
