@@ -1,7 +1,9 @@
 """augworth beside its peers, as Markdown tables. See docs/performance.md."""
 
 import argparse
+import contextlib
 import importlib.metadata
+import io
 import os
 import platform
 import tempfile
@@ -42,8 +44,10 @@ def _prepare(photos: Path | None, rounds: int) -> Iterator[Row]:
     from benchmarks import prepare
 
     keys = {"workers": os.cpu_count() or 1, "repeats": rounds}
-    done = {"log-mel features": prepare.compare_log_mels(**keys)}
-    done |= {"native-size JPEGs to 256×256": prepare.compare_jpegs(photos, **keys)} if photos else {}
+    # The files repeat, which prepare would report as duplicates on every round.
+    with contextlib.redirect_stderr(io.StringIO()):
+        done = {"log-mel features": prepare.compare_log_mels(**keys)}
+        done |= {"native-size JPEGs to 256×256": prepare.compare_jpegs(photos, **keys)} if photos else {}
     for what, result in done.items():
         rates = {OURS: result.ours.wall, "DataLoader": result.peer.wall}
         yield Row(

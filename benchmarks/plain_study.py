@@ -30,14 +30,14 @@ def load(source: Any, seed: int) -> list[torch.Tensor]:
         splits = [ImageFolder(source.path / split, pil_to_tensor) for split in ("train", "test")]
         return [t for s in splits for t in (torch.stack([x for x, _ in s]), torch.tensor(s.targets))]
     from sklearn.datasets import make_circles, make_moons
+    from sklearn.model_selection import train_test_split
 
     make = (
         make_moons if source.type == "moons" else lambda *a, **k: make_circles(*a, factor=source.factor, **k)
     )
-    splits = [
-        make(n, noise=source.noise, random_state=state)
-        for n, state in ((source.train_size, seed + 1), (source.test_samples, 0))
-    ]
+    x, y = make(source.samples, noise=source.noise, random_state=1)
+    x, _, y, _ = train_test_split(x, y, train_size=source.train_size, stratify=y, random_state=seed)
+    splits = [(x, y), make(source.test_samples, noise=source.noise, random_state=0)]
     return [t for x, y in splits for t in (torch.tensor(x).float(), torch.tensor(y))]
 
 

@@ -35,14 +35,19 @@ def ops_of(op: str) -> list[Any]:
 
 
 def _ours(op: str, samples: Samples, renderer: Renderer) -> peers.Peer:
-    augmentation, everything, turns = (
+    """As a pool is filled: each pass over the samples is a new variant, drawn when the pass begins."""
+    augmentation, everything = (
         Augmentation(ops_of(op), samples, samples.form.view, 0),
         np.arange(len(samples)),
-        itertools.count(),
     )
-    return lambda rows: (
-        renderer.variants(augmentation, np.full_like(everything[rows], next(turns)), everything[rows]).x
-    )
+    variants = np.zeros_like(everything)
+
+    def render(rows: slice) -> Any:
+        if rows.start == 0:
+            variants[:] += 1
+        return renderer.variants(augmentation, variants[rows], everything[rows], augmentation.draw_ahead).x
+
+    return render
 
 
 def _batches(peer: peers.Peer, count: int, batch: int, device: str) -> Callable[[], float]:

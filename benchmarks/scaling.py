@@ -69,7 +69,7 @@ def show(scratch: Path) -> None:
         return time.perf_counter() - start
 
     def pair(what: str, few: float, many: float, unit: str = "s") -> None:
-        _line(what, f"{few:.3g} {unit}", f"{many:.3g} {unit}", f"{many / few:.1f}")
+        _line(what, f"{few:,.4g} {unit}", f"{many:,.4g} {unit}", f"{many / few:.1f}")
 
     one = min(pool_seconds(small, 1) for _ in range(3))
     pair("a pool of 20,000 samples", one, pool_seconds(large, 1))

@@ -41,6 +41,7 @@ class Augmentation:
         self.frame = Frame(samples.form.kind, samples.form.shape, shape, tuple(samples.base.attributes.mean))
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
+        self._ahead: tuple[int, Draws] = (-1, {})
         self._steps = list(self._in_order())
         # A stream of keys for each step's own draws, and one for each op's coin.
         purposes = [(prefix,) for prefix, *_ in self._steps] + [("applied", n) for n in range(len(ops))]
@@ -63,6 +64,14 @@ class Augmentation:
         if self.mixes:
             draws["partner"] = np.where(mixed, self._partners(variants, rows), rows).astype(np.int32)
         return draws
+
+    def draw_ahead(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
+        """As `draw`, for going through one variant block by block: all its samples are drawn at the first call."""
+        variant, ahead = int(variants[0]), self._ahead
+        if ahead[0] != variant:
+            everything = np.arange(len(self.samples))
+            self._ahead = ahead = variant, self.draw(np.full_like(everything, variant), everything)
+        return {name: values[rows] for name, values in ahead[1].items()}
 
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""

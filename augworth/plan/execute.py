@@ -12,7 +12,7 @@ from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, Prepa
 from augworth.plan.outline import stamp_file, write_stamp
 from augworth.progress import Progress
 
-_POOL_CACHE_BYTES = 2**28
+_POOL_CACHE_BYTES = 2**26
 
 
 def execute(job: Job, threads: int, minutes: float | None = None) -> None:

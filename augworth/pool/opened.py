@@ -109,15 +109,14 @@ class OpenedPool:
         variant, labels = epoch % self.k, torch.from_numpy(self.label)
         if soft_labels is None:
             soft_labels = self._mixes_labels
-        if soft_labels:
-            weight, partner = torch.from_numpy(self.weight[variant]), labels[self.partner[variant]]
-        for x, rows in self._shuffled(variant, epoch, batch_size):
-            y = labels.index_select(0, rows)
-            if soft_labels:
-                own = weight[rows, None]
-                y = torch.zeros(len(rows), len(self.classes)).scatter_(1, y[:, None], own)
-                y.scatter_add_(1, partner[rows, None], 1 - own)
-            yield x, y
+        if not soft_labels:
+            yield from self._shuffled(variant, epoch, batch_size, self.label)
+            return
+        weight, partner = torch.from_numpy(self.weight[variant]), labels[self.partner[variant]]
+        for x, rows in self._shuffled(variant, epoch, batch_size, np.arange(len(self))):
+            own = weight[rows, None]
+            y = torch.zeros(len(rows), len(self.classes)).scatter_(1, labels[rows, None], own)
+            yield x, y.scatter_add_(1, partner[rows, None], 1 - own)
 
     def to_xarray(self) -> "xarray.Dataset":
         """The stored arrays, lazily through Dask."""
@@ -226,9 +225,9 @@ class OpenedPool:
         return any((self.weight[variant] != 1).any() for variant in range(self.k))
 
     def _shuffled(
-        self, variant: int, epoch: int, size: int
+        self, variant: int, epoch: int, size: int, beside: np.ndarray
     ) -> Iterator[tuple["torch.Tensor", "torch.Tensor"]]:
-        """Each batch is gathered straight from its window, and one may span two windows."""
+        """Batches with their samples' entries of `beside`. One may span two windows."""
         import torch
 
         about = self.attributes
@@ -238,14 +237,14 @@ class OpenedPool:
         for blocks, data in zip(order_of_windows, ahead(loaded) if about.blocks > 1 else loaded, strict=True):
             rows = window_rows(blocks, about.block, about.samples)
             order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
-            index, shuffled = torch.from_numpy(order), torch.from_numpy(rows[order])
-            start = 0
-            while start < len(rows):
-                span = slice(start, start := start + size - sum(len(part) for _, part in held))
-                held.append((data.index_select(0, index[span]), shuffled[span]))
-                if start <= len(rows):
+            room = size - sum(len(part) for _, part in held)
+            cuts = list(range(room, len(rows), size))
+            pieces = (torch.from_numpy(each).tensor_split(cuts) for each in (order, beside[rows[order]]))
+            for index, part in zip(*pieces, strict=True):
+                held.append((data.index_select(0, index), part))
+                if index.shape[0] == room:
                     yield _joined(held)
-                    held = []
+                    held, room = [], size
         if held:
             yield _joined(held)
 

@@ -50,8 +50,7 @@ class Pool:
             draws={name: values.dtype.name for name, values in example.items()},
         ).holding(task.variants, task.stored)
         self._arrays = self.attributes.arrays()
-        self._draws = Memory(max(2**25, 2 * len(self._samples) * sum(v.itemsize for v in example.values())))
-        self._drawn: tuple[int, Draws] = (-1, {})
+        self._draws = Memory(max(2**19, 2 * len(self._samples) * sum(v.itemsize for v in example.values())))
 
     def fill(self, part: int = 0, parts: int = 1, advance: Callable[[float], None] | None = None) -> None:
         """Write the chunks that the manifest lacks, or one share of them, and show what is then whole."""
@@ -147,14 +146,11 @@ class Pool:
         """A chunk's values, from nothing but the originals."""
         if array.name in ("label", "source"):
             return self._samples.labels if array.name == "label" else self._samples.sources
-        variant = index[0]
+        variant, draws_of = index[0], self._augmentation.draw_ahead
         if array.name in self.attributes.draws:
-            if self._drawn[0] != variant:
-                rows = np.arange(len(self._samples))
-                self._drawn = variant, self._augmentation.draw(np.full_like(rows, variant), rows)
-            return self._drawn[1][array.name][None]
+            return draws_of(np.array([variant]), np.arange(len(self._samples)))[array.name][None]
         rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
-        rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows)
+        rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows, draws_of)
         return self._renderer.memory.to_host(rendered.x)[None]
 
     def _has_room(self) -> bool:

@@ -60,9 +60,15 @@ def roll(data: np.ndarray, index: np.ndarray, shifts: np.ndarray, out: np.ndarra
     height, length = out.shape[1:]
     for sample in range(len(out)):
         source, target, shift = data[index[sample]], out[sample], shifts[sample]
-        for start in range(0, height * length, length):
-            copy(source, start, target, start + shift, length - shift)
-            copy(source, start + length - shift, target, start, shift)
+        # One long copy places all but each row's shorter, wrapped end.
+        if 2 * shift <= length:
+            copy(source, 0, target, shift, source.size - shift)
+            for start in range(0, height * length, length):
+                copy(source, start + length - shift, target, start, shift)
+        else:
+            copy(source, length - shift, target, 0, source.size - length + shift)
+            for start in range(0, height * length, length):
+                copy(source, start, target, start + shift, length - shift)
 
 
 @kernel

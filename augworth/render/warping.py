@@ -15,13 +15,15 @@ def warp(data: np.ndarray, index: np.ndarray, matrices: np.ndarray, channels: in
     """Each sample takes the cheapest way that its own matrix allows."""
     height, length = data.shape[1:]
     # A black rim, one pixel before and two after, stands in for every test of a border.
-    padded = np.zeros((height + 4, length + 3 * channels + 8), np.uint8)
+    padded, blank = np.empty((height + 4, length + 3 * channels + 8), np.uint8), False
     for sample in range(len(out)):
         image, m = data[index[sample]], matrices[sample]
         upright = m[0, 1] == 0 and m[1, 0] == 0
         if upright and abs(m[0, 0]) == 1 and abs(m[1, 1]) == 1 and m[0, 2] % 1 == 0 and m[1, 2] % 1 == 0:
             _move(image, m, channels, out[sample])
             continue
+        if not blank:
+            padded[:], blank = 0, True
         ends = m[1, 2], m[1, 2] + m[1, 1] * (out.shape[1] - 1)
         for y in (
             range(max(int(min(ends)) - 1, 0), min(int(max(ends)) + 3, height)) if upright else range(height)
@@ -125,14 +127,7 @@ def _stretch_row(pairs: np.ndarray, shares: np.ndarray, channels: int, line: np.
     for x in range(len(pairs)):
         pair, share = pairs[x], shares[x]
         for c in range(channels):
-            line[c, x] = _between(pair, c, channels, share)
-
-
-@inline
-def _between_lines(above: np.ndarray, below: np.ndarray, down: float, channels: int, row: np.ndarray) -> None:
-    for x in range(above.shape[1]):
-        for c in range(channels):
-            row[channels * x + c] = _rounded(above[c, x], below[c, x], down)
+            line[channels * x + c] = _between(pair, c, channels, share)
 
 
 @kernel
@@ -147,7 +142,7 @@ def _stretch(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: 
     for x in range(count):
         column, shares[x] = _split(float32(m[0, 2] + 1 + m[0, 0] * x), float32(width + 1))
         offsets[x] = column * channels
-    lines, held = np.empty((2, channels, count), np.float32), np.full(2, -1)
+    lines, held = np.empty((2, count * channels), np.float32), np.full(2, -1)
     for y in range(len(out)):
         first, down = _split(float32(m[1, 2] + 1 + m[1, 1] * y), float32(len(padded) - 3))
         for row in range(first, first + 2):
@@ -159,7 +154,6 @@ def _stretch(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: 
                     _stretch_row(pairs, shares, 3, lines[row % 2])
                 else:
                     _stretch_row(pairs, shares, 1, lines[row % 2])
-        if channels == 3:
-            _between_lines(lines[first % 2], lines[1 - first % 2], down, 3, out[y])
-        else:
-            _between_lines(lines[first % 2], lines[1 - first % 2], down, 1, out[y])
+        above, below, target = lines[first % 2], lines[1 - first % 2], out[y]
+        for x in range(len(target)):
+            target[x] = _rounded(above[x], below[x], down)

@@ -12,6 +12,8 @@ from augworth.prepare.base import BaseStore
 from augworth.render.renderer import Renderer
 from augworth.train.spec import ArmSpec, ArmTask, Limits
 
+_BYTES_PER_ROW = 300
+
 
 def use_device(spec: ArmSpec) -> torch.device:
     torch.set_num_threads(spec.recipe.threads)
@@ -45,7 +47,8 @@ def open_renderer(arms: Sequence[ArmTask], bases: Callable[[Path], BaseStore], l
 
 
 def _bytes_in_flight(spec: ArmSpec, base: BaseStore) -> int:
-    """The window in training, the next one, its copy under a base augmentation, and a few blocks."""
+    """Up to three windows as they change over, one more under a base augmentation, some blocks, and the draws."""
     x = base.arrays("train")[0]
     window = spec.visits(min(x.shape[0], WINDOW_BLOCKS * x.chunk[0]))
-    return base.attributes.form.nbytes * ((3 if spec.base_augmentation else 2) * window + 4 * x.chunk[0])
+    samples = (4 if spec.base_augmentation else 3) * window + 8 * x.chunk[0]
+    return samples * base.attributes.form.nbytes + x.shape[0] * _BYTES_PER_ROW

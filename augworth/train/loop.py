@@ -9,7 +9,7 @@ from torch import distributed, nn
 
 from augworth.train import checkpoint
 from augworth.train.feed import Batch, Feed
-from augworth.train.recipe import Recipe
+from augworth.train.optimizer import Optimizer
 from augworth.train.watch import Watch
 
 TRAIN, ORIGINAL, AUGMENTED = range(3)
@@ -26,16 +26,6 @@ def losses(logits: torch.Tensor, batch: Batch, smoothing: float = 0.0) -> torch.
     return (1 - smoothing) * loss - smoothing * log_probability.mean(-1).sum(1) if smoothing else loss
 
 
-def make_optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    shared: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.decay, "fused": True}
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(
-            network.parameters(), momentum=recipe.momentum, nesterov=recipe.nesterov, **shared
-        )
-    adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return adam(network.parameters(), betas=(recipe.momentum, 0.999), **shared)
-
-
 class Training:
     """`curves` is (TRAIN | ORIGINAL | AUGMENTED, epoch, lane); an epoch never reached stays NaN."""
 
@@ -46,7 +36,7 @@ class Training:
         self.recipe = feed.spec.recipe
         self.edges = self.recipe.batch_edges(feed.visits)
         self.step, self.steps = 0, self.recipe.epochs * (len(self.edges) - 1)
-        self.optimizer = make_optimizer(network, self.recipe)
+        self.optimizer = Optimizer(network, self.recipe)
         self.curves = torch.full(
             (3, self.recipe.epochs, feed.spec.side_by_side), torch.nan, device=feed.device
         )
@@ -54,7 +44,7 @@ class Training:
         self._earlier_seconds, self._started = 0.0, time.monotonic()
         if saved_at and (state := checkpoint.load(*saved_at)):
             network.load_state_dict(state["network"])
-            self.optimizer.load_state_dict(state["optimizer"])
+            self.optimizer.load(state["optimizer"])
             self.step, self._earlier_seconds = state["step"], state["seconds"]
             self.curves.copy_(state["curves"])
             self._running[feed.rank] = state["running"][feed.rank]
@@ -79,12 +69,10 @@ class Training:
             start, stop = edges[number : number + 2]
             batch = source.take(feed.share(start, stop))
             self._seed_dropout()
-            self.optimizer.param_groups[0]["lr"] = recipe.learning_rate(self.step, self.steps)
             loss = losses(forward(batch.x), batch, recipe.label_smoothing)
             # DistributedDataParallel averages over ranks, whose shares of a batch may differ.
             (loss.sum() * (feed.ranks / (stop - start))).backward()
-            self.optimizer.step()
-            self.optimizer.zero_grad()
+            self.optimizer.step(recipe.learning_rate(self.step, self.steps))
             running += loss.detach()
             self.step += 1
             if stop == feed.visits:
@@ -96,7 +84,7 @@ class Training:
     def save(self) -> None:
         running = self._of_all_ranks(self._running)
         if self._saved_at and self.feed.rank == 0:
-            state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
+            state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state}
             progress = {"step": self.step, "seconds": self.seconds, "curves": self.curves, "running": running}
             checkpoint.save(*self._saved_at, state | progress)
         self.watch.saved()

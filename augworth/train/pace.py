@@ -17,8 +17,9 @@ from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 from augworth.train.device import use_device
 from augworth.train.feed import Batch
-from augworth.train.loop import losses, make_optimizer
+from augworth.train.loop import losses
 from augworth.train.network import Network, SideBySide
+from augworth.train.optimizer import Optimizer
 from augworth.train.spec import ArmSpec
 
 _SECONDS = 0.25
@@ -64,12 +65,11 @@ def model_seconds(spec: ArmSpec, form: Form, classes: int) -> tuple[float, float
     batch = Batch(
         torch.from_numpy(_made_up(form, (width, size, *form.view))).to(device), pairs.long(), pairs + 0.5
     )
-    optimizer = make_optimizer(network, spec.recipe)
+    optimizer = Optimizer(network, spec.recipe)
 
     def step() -> None:
         losses(network(batch.x), batch).mean().backward()
-        optimizer.step()
-        optimizer.zero_grad()
+        optimizer.step(1e-5)
 
     training = _timed(step)
     network.eval()

@@ -1,5 +1,7 @@
 """Numbers from logits and labels."""
 
+import bisect
+
 import numpy as np
 
 from augworth.store.records import Linearity, Scores
@@ -55,8 +57,6 @@ def linearity(logits: np.ndarray, other: np.ndarray, share: np.ndarray, mixed: n
 
     The distance is total variation: half the summed differences of class probabilities.
     """
-    from scipy.optimize import brentq
-
     clean, blended = log_softmax(logits), log_softmax(mixed)
     clean, blended = clean - clean.max(axis=0), blended - blended.max(axis=0)
 
@@ -68,10 +68,10 @@ def linearity(logits: np.ndarray, other: np.ndarray, share: np.ndarray, mixed: n
         own, both = own / own.sum(axis=0), both / both.sum(axis=0)
         return float(np.abs(both - share * own - (1 - share) * own[:, other]).sum(axis=0).mean() / 2)
 
-    reachable = confidence(-12) < MATCHED_CONFIDENCE < confidence(12)
-    matched = (
-        gap(brentq(lambda s: confidence(s) - MATCHED_CONFIDENCE, -12, 12, xtol=1e-5)) if reachable else None
-    )
+    # Confidence rises with sharpness, so a search of a fine scale finds the temperature.
+    scale, per_unit = range(-12 * 2**16, 12 * 2**16), 2**16
+    found = bisect.bisect(scale, MATCHED_CONFIDENCE, key=lambda notch: confidence(notch / per_unit))
+    matched = gap(scale[found] / per_unit) if 0 < found < len(scale) else None
     return Linearity(
         gap=gap(0), confidence=confidence(0), matched_gap=matched, matched_confidence=MATCHED_CONFIDENCE
     )

@@ -1,3 +1,6 @@
+import copy
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +14,8 @@ from augworth.train.feed import Feed
 from augworth.train.job import train
 from augworth.train.lane import Lane
 from augworth.train.network import Network
+from augworth.train.optimizer import Optimizer
+from augworth.train.recipe import Recipe
 from augworth.train.spec import Limits
 from augworth.train.watch import Watch
 from tests.stores import CLASSIC, make_base, render
@@ -196,6 +201,43 @@ def test_streaming_gives_what_memory_gives(tmp_path, bases, monkeypatch):
     assert [
         trained(arm(tmp_path, bases(block=block), MIXED, 2), memory_bytes=0).numbers for block in (4, 16)
     ] == expected
+
+
+def test_a_pool_ten_times_the_memory_budget_is_streamed_within_it(tmp_path, bases):
+    base, options = bases(shape=(32, 32, 3), train=4096, block=32), {"model": MLP, "batch_size": 128}
+    budget = 4 * 4096 * 32 * 32 * 3 // 10
+    expected, task = (
+        trained(arm(tmp_path, base, MIXED, 4, **options)),
+        arm(tmp_path, base, MIXED, 4, **options),
+    )
+    tracemalloc.start()
+    streamed = trained(task, memory_bytes=budget)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert streamed.numbers == expected.numbers
+    assert budget / 2 < peak <= budget
+
+
+@pytest.mark.parametrize(
+    ("keys", "theirs"),
+    [
+        ({"optimizer": "adamw"}, lambda p: torch.optim.AdamW(p, 0.1)),
+        ({"optimizer": "adam", "weight_decay": 0.1}, lambda p: torch.optim.Adam(p, 0.1, weight_decay=0.1)),
+        ({"optimizer": "sgd", "nesterov": True}, lambda p: torch.optim.SGD(p, 0.1, 0.9, nesterov=True)),
+        ({"optimizer": "sgd", "momentum": 0}, lambda p: torch.optim.SGD(p, 0.1)),
+    ],
+)
+def test_the_optimizer_is_torchs_also_with_an_unused_layer(keys, theirs):
+    one = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 2))
+    other, x = copy.deepcopy(one), torch.rand(5, 3)
+    ours, reference = Optimizer(one, Recipe(**keys)), theirs(other.parameters())
+    for _ in range(4):
+        for network in (one, other):
+            network[0](x).square().mean().backward()
+        ours.step(0.1)
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(one.state_dict(), other.state_dict())
 
 
 def test_ranks_share_out_each_epoch(tmp_path, bases):
