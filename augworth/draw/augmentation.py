@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Augmentation:
         self._steps = list(self._in_order())
         # A stream of keys for each step's own draws, and one for each op's coin.
         purposes = [(prefix,) for prefix, *_ in self._steps] + [("applied", n) for n in range(len(ops))]
-        self._streams = [(*self._stream, *purpose) for purpose in purposes]
+        self._streams: list[Any] = [(*self._stream, *purpose) for purpose in purposes]
 
     def draw(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
         """Every op's parameters as `op<position>_<op>_<parameter>`, and `partner` and `weight`."""
