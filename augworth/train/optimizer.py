@@ -22,7 +22,7 @@ class Optimizer:
         """Applies the gradients, and clears them."""
         recipe = self._recipe
         gradients = {n: each.grad for n, each in enumerate(self._parameters) if each.grad is not None}
-        lists = [self._parameters, *self.state.values()]
+        lists: list[list] = [self._parameters, *self.state.values()]
         parameters, momentum, *adams = ([tensors[n] for n in gradients] for tensors in lists)
         shared: dict = {"lr": lr, "weight_decay": recipe.decay, "maximize": False, "fused": True}
         if recipe.optimizer == "sgd":
