@@ -11,6 +11,7 @@ import os
 import random
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ def call_in_workers(step: HostCall, samples: np.ndarray, workers: int) -> None:
     tasks = min(max(workers, math.ceil(len(chosen) * samples[0].nbytes / _TASK_BYTES)), len(chosen))
     parts = np.array_split(chosen, tasks)
     results = executor.map(
-        functools.partial(_call, step.spec), (samples[p] for p in parts), (step.key[p] for p in parts)
+        functools.partial(_call, Path.cwd(), step.spec),
+        (samples[p] for p in parts),
+        (step.key[p] for p in parts),
     )
     for part, result in zip(parts, results, strict=True):
         samples[part] = result
@@ -54,7 +57,9 @@ def _exit_with_parent() -> None:
     threading.Thread(target=watch, args=(psutil.Process(os.getppid()),), daemon=True).start()
 
 
-def _call(spec: str, samples: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _call(folder: Path, spec: str, samples: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    # Workers are reused, and may have been started from another working folder.
+    os.chdir(folder)
     op, transform = _build(spec)
     out = np.empty_like(samples)
     for sample, key, target in zip(samples, keys.tolist(), out, strict=True):
