@@ -19,7 +19,8 @@ FIGURES = [f"figures/{name}.{kind}" for name in ("accuracy", "worth", "air") for
 @pytest.mark.xdist_group("embedded")
 class TestEmbeddedStudies:
     @pytest.fixture(scope="class")
-    def ran(self, tmp_path_factory):
+    @classmethod
+    def ran(cls, tmp_path_factory):
         """Scaled down, in a folder whose name a shell would split."""
         brief = {"seeds": 2, "train": {"epochs": 4}}
         digits = brief | {"k": [1, 4], "augmentations": ["flip", "mixup"]}
