@@ -4,19 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from rich.filesize import decimal
 
-from augworth.api import Pool, open_pool
+from augworth.api import open_pool
 from augworth.errors import DamagedError
 from augworth.store.files import atomic_write
 
 _SUMMARISED_VARIANTS = 4
 _NAMED = 20
-
-
-def size_text(size: float) -> str:
-    from rich.filesize import decimal
-
-    return decimal(round(size))
 
 
 def inspect_pool(path: Path, sheet: Path | None) -> None:
@@ -29,7 +24,7 @@ def inspect_pool(path: Path, sheet: Path | None) -> None:
     print(
         f"  x: {about.x.shape} {about.x.dtype}; {pool.k - about.stored_variants} variants keep only their draws"
     )
-    print(f"  {size_text(size)} in {len(listed):,} chunks\n  originals: {about.originals}\n")
+    print(f"  {decimal(size)} in {len(listed):,} chunks\n  originals: {about.originals}\n")
     print(
         yaml.safe_dump(
             {"specification": about.spec}, sort_keys=False, default_flow_style=None, allow_unicode=True
@@ -56,20 +51,18 @@ def inspect_pool(path: Path, sheet: Path | None) -> None:
 
 def verify_pool(path: Path, *, repair: bool, trust_code: bool) -> None:
     pool = open_pool(path, trust_code=trust_code)
-    if repair and _faults(pool):
-        pool.bound.write(pool.damage())
+    damage = pool.damage()
+    if repair and (damage or pool.altered_metadata()):
+        pool.bound.write(damage)
         pool.bound.publish(force=True)
         print("Rendered the damaged chunks again.")
         pool = open_pool(path)
-    if faults := _faults(pool):
+        damage = pool.damage()
+    faults = [array.key(index) for array, index in damage]
+    faults += [f"{name}/zarr.json" for name in pool.altered_metadata()]
+    if faults:
         named = [*faults[:_NAMED], *([f"and {len(faults) - _NAMED:,} more"] if len(faults) > _NAMED else [])]
         raise DamagedError(
             "\n  ".join([f"Missing or altered in {path}:", *named]) + "\nRun this again with --repair."
         )
     print(f"{path}: all {len(pool.attributes.chunks()):,} chunks match the manifest.")
-
-
-def _faults(pool: Pool) -> list[str]:
-    return [array.key(index) for array, index in pool.damage()] + [
-        f"{name}/zarr.json" for name in pool.altered_metadata()
-    ]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from augworth.draw.op import Draws, Frame, Op, whole
-from augworth.draw.primitives import Mix, Primitive, Warp, fold
+from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
 from augworth.draw.uniforms import as_unit, keys_for, keys_for_each, shuffled, uniforms
 from augworth.store.memory import groups
@@ -78,7 +78,7 @@ class Augmentation:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""
         steps: list[Primitive] = []
         if self.frame.source != self.frame.shape:
-            steps.append(Warp(np.tile(np.eye(3), (len(draws["weight"]), 1, 1))))
+            steps.append(Warp(np.tile(IDENTITY, (len(draws["weight"]), 1, 1))))
         for prefix, _, _, op, frame in self._steps:
             own = {
                 name.removeprefix(prefix): values for name, values in draws.items() if name.startswith(prefix)
