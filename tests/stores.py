@@ -1,6 +1,7 @@
 """Small real base stores, and what is built on them, for the tests of every later stage."""
 
 import numpy as np
+import pytest
 
 from augworth.draw.augmentation import Augmentation
 from augworth.draw.ops import parse_op
@@ -19,6 +20,7 @@ from augworth.render.spec import AugmentationSpec
 from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 CLASSIC = [{"flip": {}}, {"rotate": {}}, {"color_jitter": {}}]
 
 

@@ -5,6 +5,7 @@ The hash is SplitMix64 (Steele, Lea and Flood, 2014), whose n-th output needs no
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,13 +50,22 @@ def _count_on(state: np.ndarray, counters: Sequence[ArrayLike]) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)
-def _steps(count: int) -> np.ndarray:
+def word_steps(count: int) -> np.ndarray:
     return np.arange(1, count + 1, dtype=np.uint64) * STEP
 
 
 def words(keys: np.ndarray, count: int) -> np.ndarray:
     """(key, count) random 64-bit words."""
-    return scramble(keys[:, None] + _steps(count))
+    return scramble(keys[:, None] + word_steps(count))
+
+
+def signed_words(keys: Any, steps: Any) -> Any:
+    """`words` from int64 tensors of the keys and of `word_steps`, as torch cannot shift unsigned ones."""
+    state = keys[:, None] + steps
+    for shift, factor in ((_30, _FIRST), (_27, _SECOND), (_31, np.uint64(1))):
+        state ^= (state >> int(shift)) & (2 ** (64 - int(shift)) - 1)
+        state *= int(factor.view(np.int64))
+    return state
 
 
 def as_unit(word: np.ndarray) -> np.ndarray:
@@ -65,7 +75,7 @@ def as_unit(word: np.ndarray) -> np.ndarray:
 
 def uniforms(keys: np.ndarray, count: int) -> np.ndarray:
     """(count, key) numbers, so that a caller can unpack one row per parameter."""
-    return as_unit(scramble(_steps(count)[:, None] + keys))
+    return as_unit(scramble(word_steps(count)[:, None] + keys))
 
 
 def shuffled(stream: Stream, count: int, *counters: int) -> np.ndarray:

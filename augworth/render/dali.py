@@ -10,7 +10,7 @@ from nvidia.dali.types import DALIDataType, DALIInterpType
 
 from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
 from augworth.errors import AugworthError
-from augworth.render.noise import noise_field
+from augworth.render.noise import noise_field, noise_tensor
 from augworth.store.memory import Data, Memory
 
 _BATCH_BYTES = 64 * 2**20
@@ -73,7 +73,7 @@ class DaliRenderer:
                 {} if partners is None else {"partner": data[partners[span]]}
             )
             parameters = [
-                _parameters(step[span], shape if number else source, shape, dtype)
+                self._inputs(step[span], shape if number else source, shape, dtype)
                 for number, step in enumerate(steps)
             ]
             key = (source, shape, dtype, *((type(step), getattr(step, "value", None)) for step in steps))
@@ -86,10 +86,20 @@ class DaliRenderer:
         # Left to the interpreter's exit, a pipeline can abort the process after its work is done.
         self._pipelines.clear()
 
+    def _inputs(
+        self, step: Primitive, source: tuple[int, ...], shape: tuple[int, ...], dtype: str
+    ) -> list[Data]:
+        """Noise is as large as the samples, so it is made where they are. All else comes from the host."""
+        if not isinstance(step, Noise):
+            return list(map(np.ascontiguousarray, _parameters(step, source, shape)))
+        if self._cuda:
+            return [noise_tensor(step, shape, self._cuda.device, image=dtype == "uint8").contiguous()]
+        return [np.ascontiguousarray(noise_field(step, shape, image=dtype == "uint8"))]
+
     def _build(
         self,
         steps: list[Primitive],
-        parameters: list[list[np.ndarray]],
+        parameters: list[list[Data]],
         shape: tuple[int, ...],
         dtype: str,
         length: int,
@@ -102,26 +112,25 @@ class DaliRenderer:
         with pipeline:
             x = graph.samples("x")
             for number, (step, arrays) in enumerate(zip(steps, parameters, strict=True)):
-                inputs = [fn.external_source(name=f"{number}_{slot}") for slot in range(len(arrays))]
+                device = "gpu" if self._cuda and isinstance(step, Noise) else "cpu"
+                inputs = [fn.external_source(name=f"{number}_{n}", device=device) for n in range(len(arrays))]
                 x = _NODES[type(step)](graph, step, x, *inputs)
             pipeline.set_outputs(x)
         pipeline.build()
         return pipeline
 
-    def _run(self, pipeline: Pipeline, samples: dict[str, Data], parameters: list[list[np.ndarray]]) -> Data:
+    def _run(self, pipeline: Pipeline, samples: dict[str, Data], parameters: list[list[Data]]) -> Data:
         stream = self._cuda.stream() if self._cuda else None
-        for name, data in samples.items():
-            pipeline.feed_input(name, data, cuda_stream=stream)
-        for number, arrays in enumerate(parameters):
-            for slot, array in enumerate(arrays):
-                pipeline.feed_input(f"{number}_{slot}", np.ascontiguousarray(array))
+        named = {
+            f"{step}_{n}": each for step, arrays in enumerate(parameters) for n, each in enumerate(arrays)
+        }
+        for name, data in (samples | named).items():
+            pipeline.feed_input(name, data, cuda_stream=None if isinstance(data, np.ndarray) else stream)
         batch: Any = pipeline.run(stream)[0]
         return self._cuda.adopt(batch) if self._cuda else batch.as_array()
 
 
-def _parameters(
-    step: Primitive, source: tuple[int, ...], shape: tuple[int, ...], dtype: str
-) -> list[np.ndarray]:
+def _parameters(step: Primitive, source: tuple[int, ...], shape: tuple[int, ...]) -> list[np.ndarray]:
     """The arrays that the step's node takes, in the order of its arguments."""
     arrays: list[np.ndarray]
     match step:
@@ -143,8 +152,6 @@ def _parameters(
             for half in halves:
                 half[:, 0, 2] += 0.5 * (1 - half[:, 0, 0])
             arrays = [*halves, (np.arange(shape[1]) < cuts[:, None])[:, None, :, None]]
-        case Noise():
-            return [noise_field(step, shape, image=dtype == "uint8")]
     return [array.astype(np.float32) for array in arrays]
 
 
@@ -196,7 +203,7 @@ class _Graph:
         return self.stored(first * is_early + second * (1 - is_early))
 
     def noise(self, step: Noise, x: Node, field: Node) -> Node:
-        return self.stored(x + self.placed(field))
+        return self.stored(x + field)
 
 
 _NODES: dict[type, Callable[..., Node]] = {

@@ -2,11 +2,17 @@
 
 import functools
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from augworth.draw.primitives import Distribution, Noise, noise_quantiles
-from augworth.draw.uniforms import words
+from augworth.draw.uniforms import signed_words, word_steps, words
+from augworth.store.memory import Data
+
+if TYPE_CHECKING:
+    import torch
 
 
 @functools.lru_cache(maxsize=16)
@@ -17,11 +23,26 @@ def grey_levels(distribution: Distribution, scale: tuple[float, ...]) -> np.ndar
 
 def noise_field(step: Noise, shape: tuple[int, ...], *, image: bool) -> np.ndarray:
     """(sample, *shape): whole grey levels as int16 for images, else float32."""
-    size = math.prod(shape)
-    picks = words(step.key, math.ceil(size / 4)).view(np.uint16)[:, :size].reshape(-1, *shape)
+    picks = words(step.key, math.ceil(math.prod(shape) / 4)).view(np.uint16)
+    return np.asarray(_field(step, picks, shape, image, np.asarray))
+
+
+def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *, image: bool) -> Data:
+    """The same numbers, made on `device` from the keys alone."""
+    import torch
+
+    place = functools.partial(torch.as_tensor, device=device)
+    keys, steps = (
+        place(each.view(np.int64)) for each in (step.key, word_steps(math.ceil(math.prod(shape) / 4)))
+    )
+    return _field(step, signed_words(keys, steps).view(torch.int16).int() & 0xFFFF, shape, image, place)
+
+
+def _field(step: Noise, picks: Data, shape: tuple[int, ...], image: bool, place: Callable[..., Data]) -> Data:
+    picks = picks[:, : math.prod(shape)].reshape(-1, *shape)
     if image:
-        field = grey_levels(step.distribution, step.scale)[np.arange(len(step.scale)), picks]
+        field = place(grey_levels(step.distribution, step.scale))[place(np.arange(len(step.scale))), picks]
     else:
-        field = noise_quantiles(step.distribution).take(picks) * np.array(step.scale, np.float32)
-    field[~step.applied] = 0
-    return np.asarray(field)
+        field = place(noise_quantiles(step.distribution))[picks] * place(np.array(step.scale, np.float32))
+    field[place(~step.applied)] = 0
+    return field

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import affine_transform
 
+from augworth.draw.primitives import Noise
 from augworth.errors import AugworthError
+from augworth.render.noise import noise_field, noise_tensor
 from augworth.render.warping import warp
-from tests.stores import CLASSIC, render
+from tests.stores import CLASSIC, DEVICES, render
 
 IMAGE_OPS = ["flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout", "gaussian_noise"]
 AUDIO = [
@@ -60,6 +62,20 @@ def test_the_renderers_agree_within_a_grey_level_per_op(bases, dali, ops):
 def test_the_renderers_agree_on_spectrograms(bases, dali):
     base = bases(kind="spectrogram", shape=(12, 30, 1))
     assert np.allclose(render(base, AUDIO, "cpu")[2], render(base, AUDIO, "dali")[2], atol=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("image", [True, False])
+@pytest.mark.parametrize(("distribution", "scale"), [("gaussian", (25.5,)), ("uniform", (3.0, 0.0, 90.0))])
+def test_noise_made_on_a_device_is_that_of_the_host(device, image, distribution, scale):
+    keys = np.random.default_rng(0).integers(0, 2**64, 6, np.uint64)
+    step, shape = Noise(keys, np.arange(6) != 2, distribution, scale), (5, 7, 3)
+    made, expected = (
+        noise_tensor(step, shape, device, image=image).cpu().numpy(),
+        noise_field(step, shape, image=image),
+    )
+    np.testing.assert_array_equal(made, expected, strict=True)
+    assert expected.any(axis=(1, 2, 3)).tolist() == step.applied.tolist()
 
 
 @pytest.mark.gpu
