@@ -93,7 +93,15 @@ class Training:
         module: Any = self.network
         if self.feed.ranks > 1:
             module = nn.parallel.DistributedDataParallel(module)
-        return torch.compile(module) if self.recipe.compile else module
+        if not self.recipe.compile:
+            return module
+        # A kernel must not depend on which shapes the job met before, or on how many: past its limit,
+        # torch would go on uncompiled.
+        from torch._dynamo import config
+
+        config.recompile_limit = config.accumulated_recompile_limit
+        mode = "reduce-overhead" if self.recipe.compile == "cuda_graphs" else None
+        return torch.compile(module, mode=mode, dynamic=False)
 
     def _seed_dropout(self) -> None:
         """From the step alone, so that neither measuring nor resuming moves a random stream."""

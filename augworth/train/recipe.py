@@ -38,7 +38,11 @@ class Recipe(Settings):
     )
     threads: int = Field(1, ge=1, description="Per run. It changes rounding, so it never follows `--cores`.")
     gpus: int = Field(1, ge=1, description="Processes that share each batch: one per GPU, or on the CPU.")
-    compile: bool = Field(False, description="Train through `torch.compile`.")
+    compile: bool | Literal["cuda_graphs"] = Field(
+        False,
+        description="Train through `torch.compile`, once for a job's runs. `cuda_graphs` also replays the passes "
+        "as CUDA graphs, on a GPU.",
+    )
     deterministic: bool = Field(False, description="On a GPU, use only kernels that repeat exactly. Slower.")
 
     @property
