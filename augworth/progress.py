@@ -2,15 +2,16 @@
 
 import sys
 import time
+from collections.abc import Callable
+
+from augworth.text import duration
 
 _FIRST_SECONDS, _BAR = 10.0, 20
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.{seconds < 10 * size:d}f} {unit}"
-    return f"{seconds:.0f} s"
+def share(advance: Callable[[float], None], done: int, items: int) -> Callable[[float], None]:
+    """Turns the progress of the item after `done` others into that of all `items`."""
+    return lambda fraction: advance((done + fraction) / items)
 
 
 class Progress:
@@ -19,9 +20,6 @@ class Progress:
     def __init__(self, label: str) -> None:
         self._label, self._next = label, _FIRST_SECONDS
         self._start: tuple[float, float] | None = None
-
-    def of_item(self, done: int, items: int, fraction: float) -> None:
-        self.advance((done + fraction) / items)
 
     def advance(self, fraction: float) -> None:
         # The pace is taken from the first report on, as a resumed job does not start at zero.

@@ -1,7 +1,10 @@
 """The base of every typed section of the config, and its error messages."""
 
 import difflib
+import importlib
+import pkgutil
 from collections.abc import Iterable, Mapping
+from types import ModuleType
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -45,6 +48,12 @@ def unknown(what: str, name: Any, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     advice = f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(names)}."
     return f"unknown {what} `{name}`. {advice}"
+
+
+def modules_in(package: str) -> list[ModuleType]:
+    """Ops, models and dataset types are found this way, so that adding one touches one file."""
+    folders = importlib.import_module(package).__path__
+    return [importlib.import_module(f"{package}.{found.name}") for found in pkgutil.iter_modules(folders)]
 
 
 def choose(what: str, name: Any, choices: Mapping[str, Choice]) -> Choice:

@@ -3,10 +3,11 @@
 from augworth.aggregate import formats
 from augworth.aggregate.document import SECTION_FILE
 from augworth.aggregate.figures import write_figures
+from augworth.aggregate.findings import analyse
 from augworth.aggregate.section import build_section
 from augworth.aggregate.study import StudyOutline
 from augworth.aggregate.summary import arms_tables, published_tables
-from augworth.aggregate.tables import OPTIONAL_TABLES, analyse, tables
+from augworth.aggregate.tables import OPTIONAL_TABLES, tables
 from augworth.store.files import write_text
 
 

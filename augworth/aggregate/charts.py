@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 from augworth.aggregate.canvas import FAINT, INK, Key, look, panels, short
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.intervals import Estimate, over_seeds
 from augworth.aggregate.load import BASELINE, Arm
-from augworth.aggregate.tables import Findings
 from augworth.aggregate.wording import METRIC_NAMES, lacking, minus
 
 Point = tuple[float, float, float]
@@ -229,12 +229,7 @@ def loss_curves(findings: Findings) -> Figure | None:
             style = (
                 BASELINE_LINE if arm == BASELINE else {"color": _look(findings, arm.augmentation)["color"]}
             )
-            each.plot(
-                np.arange(1, len(curve) + 1),
-                curve,
-                marker="." * (len(curve) == 1),
-                **style,
-            )
+            each.plot(np.arange(1, len(curve) + 1), curve, marker="." * (len(curve) == 1), **style)
         _log_axis(each, values.min(), values.max())
         each.set_xlim(0, setting.epochs * 1.03)
         each.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))

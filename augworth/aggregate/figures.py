@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from augworth.aggregate import charts, plane
 from augworth.aggregate.canvas import save, styled
 from augworth.aggregate.document import Picture
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.sheet import contact_sheet
-from augworth.aggregate.tables import Findings
 from augworth.aggregate.wording import METRIC_NAMES, lacking, where
 from augworth.store.records import read_arrays
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from augworth.aggregate import wording as say
 from augworth.aggregate.compare import LINEARITY, verdict
 from augworth.aggregate.document import Part
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.intervals import LEVEL, Estimate
 from augworth.aggregate.load import BASELINE, Row
 from augworth.aggregate.questions import Pictures
 from augworth.aggregate.ranking import ranked
-from augworth.aggregate.tables import Findings
+from augworth.text import counted, listed
 
 ON_THE_CLAIM = {
     "more linear": "makes the model more linear, as claimed",
@@ -43,9 +44,7 @@ def _class_sentences(findings: Findings) -> Iterator[str]:
         overall = (
             "helps overall" if findings.summary[arm]["verdict"] == "helps" else "is inconclusive overall"
         )
-        names = say.listed(
-            f"class {classes[label]} ({say.signed(tested[arm][label].value)})" for label in labels
-        )
+        names = listed(f"class {classes[label]} ({say.signed(tested[arm][label].value)})" for label in labels)
         yield f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {overall}, yet harms {names}."
     if not hidden:
         apart = ", apart from arms that harm overall" * any(harmed.values())
@@ -189,7 +188,7 @@ def _real_sample_rows(findings: Findings) -> Iterator[list[str]]:
 def real_samples_part(study: list[Findings], pictures: Pictures) -> Part:
     header = ["augmentation", "arm", "n", "equivalent training set", "real samples per variant", "range"]
     notes = [
-        f"The curve{say.where(each)} rests on {say.counted(len(each.curve.scores), 'seed')} and on "
+        f"The curve{say.where(each)} rests on {counted(len(each.curve.scores), 'seed')} and on "
         f"{each.curve.sizes[0]:,} to {each.curve.sizes[-1]:,} samples; "
         f"the arms train on {each.curve.samples:,}."
         for each in study

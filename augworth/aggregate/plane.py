@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from augworth.aggregate.canvas import FAINT, INK, class_look, panels, short
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.load import BASELINE, Arm, Setting
 from augworth.aggregate.sheet import MOST_VARIANTS, POINT_KEY, class_key, draw_points, draw_samples
-from augworth.aggregate.tables import Findings
 from augworth.store.records import read_arrays
 
 Arrays = dict[str, np.ndarray]

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from augworth.aggregate import wording as say
 from augworth.aggregate.compare import WIDTH, verdict
 from augworth.aggregate.document import Part, Picture
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.intervals import Estimate
 from augworth.aggregate.load import Arm
 from augworth.aggregate.ranking import ranked
-from augworth.aggregate.tables import Findings
+from augworth.text import listed
 
 Pictures = dict[str, list[Picture]]
 
@@ -26,7 +27,7 @@ def _randomness_sentences(findings: Findings) -> Iterator[str]:
         yield say.opening(findings, "this needs LRR and MRR, with two finished seeds or more.")
         return
     by_sign = {
-        sign: say.listed(
+        sign: listed(
             a.augmentation for a in arms if comparisons.randomness[a].sign(findings.levels.contrasts) == sign
         )
         for sign in (1, -1, 0)
@@ -41,7 +42,7 @@ def _randomness_sentences(findings: Findings) -> Iterator[str]:
     margin = f"within {findings.outline.margin:g} point{'s' * (findings.outline.margin != 1)} of MRR"
     enough = [f"k={k} for {arm.augmentation}" for arm in arms if (k := _sufficient_k(findings, arm))]
     closing = (
-        f"The smallest k shown to be {margin} is {say.listed(enough)}."
+        f"The smallest k shown to be {margin} is {listed(enough)}."
         if enough
         else f"No k is shown to be {margin}."
     )

@@ -5,9 +5,10 @@ import math
 from augworth.aggregate import wording as say
 from augworth.aggregate.canvas import look
 from augworth.aggregate.document import Gain, Part, Ranked, Ranking
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.intervals import MOST_SEEDS
 from augworth.aggregate.load import BASELINE, Arm
-from augworth.aggregate.tables import Findings
+from augworth.text import counted, listed
 
 VERBS = {
     "helps": ("helps", "help"),
@@ -28,7 +29,7 @@ def ranked(findings: Findings) -> list[str]:
 
 def _with_gain(findings: Findings, arm: Arm) -> str:
     gain, diverged = say.signed(findings.comparisons.gains[arm].value), findings.summary[arm]["n_diverged"]
-    caveat = f", without {say.counted(diverged, 'diverged run')}" if diverged else ""
+    caveat = f", without {counted(diverged, 'diverged run')}" if diverged else ""
     return f"{arm.augmentation} ({gain}{caveat})"
 
 
@@ -45,9 +46,9 @@ def headlines(findings: Findings) -> list[str]:
             if names := [
                 _with_gain(findings, arm) for arm in arms if findings.summary[arm]["verdict"] == verdict
             ]:
-                clauses.append(f"{say.listed(names)} {verbs[len(names) > 1]}")
+                clauses.append(f"{listed(names)} {verbs[len(names) > 1]}")
         if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] is None]:
-            clauses.append(f"there is no verdict on {say.listed(names)}, with fewer than two paired seeds")
+            clauses.append(f"there is no verdict on {listed(names)}, with fewer than two paired seeds")
         sentences.append(say.opening(findings, f"{when}: {'; '.join(clauses)}."))
     return sentences
 

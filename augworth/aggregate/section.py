@@ -8,9 +8,10 @@ import yaml
 from augworth.aggregate import measures, questions
 from augworth.aggregate import wording as say
 from augworth.aggregate.document import Part, Section, Table
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.load import BASELINE, Arm, Row
 from augworth.aggregate.ranking import headlines, ranking_part
-from augworth.aggregate.tables import Findings
+from augworth.text import counted, duration, listed
 
 
 def build_section(
@@ -19,7 +20,7 @@ def build_section(
     outline = study[0].outline
     states = Counter(row["status"] for each in study for row in each.setting.rows + each.setting.curve_rows)
     probes = Counter(row["status"] for each in study for row in each.setting.probe_rows)
-    progress = [f"{states['finished']:,} of {say.counted(states.total(), 'run')} finished"]
+    progress = [f"{states['finished']:,} of {counted(states.total(), 'run')} finished"]
     progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
 
     parts = [ranking_part(study), Part(title="The published experiment", blocks=[*published])]
@@ -58,14 +59,13 @@ def _design(study: list[Findings]) -> str:
     datasets: dict[tuple[str, str], list[str]] = defaultdict(list)
     for setting in (each.setting for each in study):
         seeds = len({row["seed"] for row in setting.rows})
-        terms = f"for {say.counted(setting.epochs, 'epoch')} and {say.counted(seeds, 'seed')}"
+        terms = f"for {counted(setting.epochs, 'epoch')} and {counted(seeds, 'seed')}"
         if used := next((row["train_samples"] for row in setting.rows if "train_samples" in row), None):
             sizes = setting.facts[0].sizes | {"train": used}
-            terms += f", with {say.listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
+            terms += f", with {listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
         datasets[setting.model, terms].append(setting.dataset)
     sentences = [
-        f"The model {model} trains on {say.listed(names)} {terms}."
-        for (model, terms), names in datasets.items()
+        f"The model {model} trains on {listed(names)} {terms}." for (model, terms), names in datasets.items()
     ]
     shown = f"an epoch shows a sample as its variant with probability {outline.augment_prob:g}."
     if outline.lrr_originals == "append":
@@ -88,13 +88,13 @@ def _run_name(findings: Findings, row: Row) -> str:
 
 def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[str]) -> Iterator[str]:
     lacking = [
-        f"{counts['missing']:,} of {say.counted(counts.total(), noun)}"
+        f"{counts['missing']:,} of {counted(counts.total(), noun)}"
         for counts, noun in ((states, "run"), (probes, "baseline probe"))
         if counts["missing"]
     ]
     if lacking:
         yield (
-            f"This study is unfinished: it lacks {say.listed(lacking)}. "
+            f"This study is unfinished: it lacks {listed(lacking)}. "
             "Its figures and verdicts rest on the finished ones, and may change."
         )
     if states["diverged"]:
@@ -105,14 +105,14 @@ def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[s
             if row["status"] == "diverged"
         )
         yield (
-            f"{say.counted(states['diverged'], 'run')} diverged: "
-            f"{say.listed(f'{count} of {name}' for name, count in arms.items())}. "
+            f"{counted(states['diverged'], 'run')} diverged: "
+            f"{listed(f'{count} of {name}' for name, count in arms.items())}. "
             "Means, gains and verdicts are of the other runs, which flatters those arms."
         )
     for each in study:
         for fact in ("device", "renderer"):
             if len(found := {row[fact] for row in each.setting.rows if row.get(fact)}) > 1:
-                yield say.opening(each, f"the runs did not all use one {fact}: {say.listed(sorted(found))}.")
+                yield say.opening(each, f"the runs did not all use one {fact}: {listed(sorted(found))}.")
 
 
 def _data_warnings(study: list[Findings]) -> Iterator[str]:
@@ -126,8 +126,8 @@ def _data_warnings(study: list[Findings]) -> Iterator[str]:
                     f"{split} samples, which flatters scores on them."
                 )
         if facts.skipped:
-            files = say.counted(len(facts.skipped), "unreadable file")
-            yield f"In {dataset}, {files} had to be left out: {say.listed(facts.skipped, 4)}."
+            files = counted(len(facts.skipped), "unreadable file")
+            yield f"In {dataset}, {files} had to be left out: {listed(facts.skipped, 4)}."
 
 
 def _provenance(study: list[Findings]) -> list[tuple[str, str]]:
@@ -140,12 +140,10 @@ def _provenance(study: list[Findings]) -> list[tuple[str, str]]:
         (title, ", ".join(map(str, sorted({getattr(run, name) for run in runs} - {None}))) or say.ABSENT)
         for name, title in facts.items()
     ]
-    seconds = sum(run.seconds for run in runs)
-    size, unit = next((pair for pair in ((3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s"))
     versions = sorted({pair for run in runs for pair in run.versions.items()})
     return [
         *lines,
-        ("Training time", f"{seconds / size:,.1f} {unit}"),
+        ("Training time", duration(sum(run.seconds for run in runs))),
         ("Last run finished", max(run.finished for run in runs)),
         ("Versions", ", ".join(f"{name} {version}" for name, version in versions)),
     ]

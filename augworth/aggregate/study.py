@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
+from augworth.settings import Settings
 from augworth.store.records import Frozen, Regime
 
 Metric = Literal["accuracy", "balanced_accuracy", "auroc"]
@@ -26,16 +29,15 @@ class ExpectedRun(Expected):
     """Not 1 only for the extra baselines of the learning curve, which are no arms of the study."""
 
 
-class Published(Frozen):
+class Published(Settings):
     """One cell group of a published table, to be shown beside ours."""
 
-    dataset: str
-    augmentation: str
-    regime: Regime
-    accuracy: tuple[float, float]
-    air: tuple[float, float] | None = None
-    """These two are mean and standard deviation."""
-    aw: float | None = None
+    dataset: str = Field(description="One of the study's.")
+    augmentation: str = Field(description="One of the study's, or `none`.")
+    regime: Regime = Field(description="`lrr` is shown beside the smallest k.")
+    accuracy: tuple[float, float] = Field(description="Mean and standard deviation, in percent.")
+    air: tuple[float, float] | None = Field(None, description="Mean and standard deviation.")
+    aw: float | None = Field(None, description="The augmentation worth.")
 
 
 class StudyOutline(Frozen):

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from augworth.aggregate import wording as say
 from augworth.aggregate.document import Table
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.load import Arm, Row
-from augworth.aggregate.tables import Findings, published_rows
+from augworth.aggregate.tables import published_rows
+from augworth.text import counted, listed
 
 
 def _arm_rows(findings: Findings) -> Iterator[list[str]]:
@@ -41,7 +43,7 @@ def arms_tables(study: list[Findings]) -> list[Table]:
                 "† A mixing op, whose AIR has a floor and does not compare with the others. In brackets is "
                 "the share of predictions that match neither parent's."
             )
-        caption = f"{setting.dataset}, {setting.model}, {say.counted(setting.epochs, 'epoch')}"
+        caption = f"{setting.dataset}, {setting.model}, {counted(setting.epochs, 'epoch')}"
         tables.append(
             Table(caption=caption, header=header, rows=list(_arm_rows(each)), text_columns=2, notes=notes)
         )
@@ -94,7 +96,7 @@ def _difference_sentence(findings: Findings) -> Iterator[str]:
     if far:
         yield say.opening(
             findings,
-            f"our accuracy is more than one published standard deviation away for {say.listed(far)}.",
+            f"our accuracy is more than one published standard deviation away for {listed(far)}.",
         )
     elif rows:
         yield say.opening(findings, "each of our accuracies is within one published standard deviation.")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from augworth.aggregate.document import Table
+from augworth.aggregate.findings import Findings
 from augworth.aggregate.intervals import LEVEL, Estimate
 from augworth.aggregate.load import BASELINE, Arm, Row
 from augworth.aggregate.study import Metric
-from augworth.aggregate.tables import Findings
 
 METRIC_NAMES: dict[Metric, str] = {
     "accuracy": "accuracy",
@@ -59,17 +59,6 @@ def stated(estimate: Estimate, unit: str = " points", digits: int = 2) -> str:
 
 def plus_minus(mean: float, deviation: float, digits: int = 2) -> str:
     return number(mean, digits) + ("" if math.isnan(deviation) else f" ± {number(deviation, digits)}")
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    names = list(names)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def under(arm: Arm) -> str:

@@ -14,7 +14,7 @@ from augworth.plan.forecast import Forecast, forecasts
 from augworth.plan.hardware import visible_gpus
 from augworth.plan.plan import Plan
 from augworth.plan.schedule import Schedule
-from augworth.progress import duration
+from augworth.text import duration
 from augworth.train.spec import Pace
 
 
@@ -59,7 +59,7 @@ def _wall_seconds(row: Forecast) -> float:
 
 
 def pacer(*, timed: bool) -> Callable[[Arm], Pace]:
-    known: dict[str, Pace] = {}
+    """Each distinct model and augmentation is timed once."""
     models: dict[str, tuple[int, float, float]] = {}
     renders: dict[str, float] = {}
 
@@ -67,9 +67,8 @@ def pacer(*, timed: bool) -> Callable[[Arm], Pace]:
         from augworth.train import pace
 
         spec, form, classes = arm.spec, arm.data.survey.form, arm.data.survey.classes
-        if (
-            model := str((spec.model, form, classes, spec.recipe.batch_size, spec.side_by_side))
-        ) not in models:
+        model = str((spec.model, form, classes, spec.recipe.batch_size, spec.side_by_side))
+        if model not in models:
             train, forward = pace.model_seconds(spec, form, classes) if timed else (0, 0)
             models[model] = pace.weight_bytes(spec, form, classes), train, forward
         render = 0.0
@@ -79,7 +78,4 @@ def pacer(*, timed: bool) -> Callable[[Arm], Pace]:
             render += renders[key]
         return Pace(*models[model], render)
 
-    def cached(arm: Arm) -> Pace:
-        return known.get(arm.run_ids[0]) or known.setdefault(arm.run_ids[0], measure(arm))
-
-    return cached
+    return measure

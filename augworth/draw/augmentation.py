@@ -66,13 +66,16 @@ class Augmentation:
             draws["partner"] = np.where(mixed, self._partners(variants, rows), rows).astype(np.int32)
         return draws
 
-    def draw_ahead(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
-        """As `draw`, for going through one variant block by block: all its samples are drawn at the first call."""
-        variant, ahead = int(variants[0]), self._ahead
-        if ahead[0] != variant:
+    def whole_variant(self, variant: int) -> Draws:
+        """The draws of all samples. The last variant asked for is kept."""
+        if (ahead := self._ahead)[0] != variant:
             everything = np.arange(len(self.samples))
             self._ahead = ahead = variant, self.draw(np.full_like(everything, variant), everything)
-        return {name: values[rows] for name, values in ahead[1].items()}
+        return ahead[1]
+
+    def draw_ahead(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
+        """As `draw`, for going through one variant block by block."""
+        return {name: values[rows] for name, values in self.whole_variant(int(variants[0])).items()}
 
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""

@@ -1,12 +1,9 @@
 """The disk budget: which variants keep their pixels."""
 
-import math
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from augworth.errors import DamagedError
 from augworth.pool.layout import read_attributes
@@ -27,8 +24,7 @@ def existing_pools(folder: Path) -> dict[Path, Holding]:
             about = read_attributes(Store(path))
         except DamagedError:
             continue
-        size = math.prod(about.x.shape[1:]) * np.dtype(about.x.dtype).itemsize
-        pools[path] = Holding(about.variants, about.stored_variants, size)
+        pools[path] = Holding(about.variants, about.stored_variants, about.samples * about.form.nbytes)
     return pools
 
 

@@ -1,6 +1,5 @@
 """Doing one job. Each stage is imported only by the job that needs it."""
 
-import functools
 import math
 import os
 import subprocess
@@ -10,7 +9,7 @@ from augworth.errors import AugworthError
 from augworth.plan.hardware import SLOTS_PER_GPU
 from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
 from augworth.plan.outline import stamp_file, write_stamp
-from augworth.progress import Progress
+from augworth.progress import Progress, share
 
 _POOL_CACHE_BYTES = 2**26
 
@@ -70,7 +69,7 @@ def _pool(work: PoolWork, threads: int, progress: Progress) -> None:
     ) as renderer:
         for done, task in enumerate(work.pools):
             task.spec.augmentation.check_code()
-            Pool(task, renderer).fill(*work.part, functools.partial(progress.of_item, done, len(work.pools)))
+            Pool(task, renderer).fill(*work.part, share(progress.advance, done, len(work.pools)))
 
 
 def _train(job: Job, work: TrainWork, threads: int, progress: Progress, deadline: float) -> None:
@@ -78,9 +77,9 @@ def _train(job: Job, work: TrainWork, threads: int, progress: Progress, deadline
     from augworth.train.spec import Limits
     from augworth.train.watch import Interrupted, Watch
 
-    share = 1 if job.cluster or not job.gpu_slots else min(job.gpu_slots / SLOTS_PER_GPU, 1)
+    gpu_share = 1 if job.cluster or not job.gpu_slots else min(job.gpu_slots / SLOTS_PER_GPU, 1)
     limits = Limits(
-        memory_bytes=work.memory_bytes, workers=max(threads // max(job.gpus, 1), 1), gpu_share=share
+        memory_bytes=work.memory_bytes, workers=max(threads // max(job.gpus, 1), 1), gpu_share=gpu_share
     )
     try:
         train(work.arms, limits, Watch(work.checkpoint_seconds, deadline, progress.advance))

@@ -12,11 +12,12 @@ from augworth.draw.op import Frame
 from augworth.plan import sizing
 from augworth.plan.arms import Arm, Data
 from augworth.plan.budget import Holding
-from augworth.plan.jobs import Job, PoolWork, PrepareWork, TrainWork
+from augworth.plan.jobs import PoolWork, PrepareWork, TrainWork
 from augworth.plan.plan import Due, PlannedStudy
 from augworth.plan.schedule import Schedule
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolTask, pixel_bytes
-from augworth.train.spec import PLANE_SIDE, SHEET_SIDE, Pace
+from augworth.train import extent
+from augworth.train.spec import Pace
 
 # Measured on the embedded studies: a file of metadata, a source's name, and a figure with its copies.
 _METADATA_BYTES, _SOURCE_BYTES, _FIGURE_BYTES = 500, 24, 170_000
@@ -53,20 +54,17 @@ def forecasts(schedule: Schedule, pace: Callable[[Arm], Pace], *, timed: bool) -
                     for task in pools:
                         total.update(_pool(task, data[task.base], held.get(task.path)))
                         held[task.path] = Holding(task.variants, task.stored)
-                case TrainWork():
-                    for each in _runs(job, due):
-                        total.update(_run(each, pace(each.arm)))
+                case TrainWork(arms=arms):
+                    for runs in ([due[run.id] for run in arm.runs] for arm in arms):
+                        paced = pace(runs[0].arm)
+                        for each in runs:
+                            total.update(_records(each, paced) | _work(each, paced))
                 case _ if job.rule == "aggregate":
                     total.update(_tables(study))
         seconds = total["seconds"] if timed else None
         yield Forecast(
             study, len(jobs), round(total["steps"]), round(total["bytes"]), round(total["files"]), seconds
         )
-
-
-def _runs(job: Job, due: dict[str, Due]) -> list[Due]:
-    assert isinstance(job.work, TrainWork)
-    return [due[run.id] for arm in job.work.arms for run in arm.runs]
 
 
 def _base(data: Data) -> dict[str, Any]:
@@ -100,34 +98,35 @@ def _pool(task: PoolTask, data: Data, held: Holding | None) -> dict[str, Any]:
     return {"bytes": size, "files": chunks + fixed}
 
 
-def _run(due: Due, pace: Pace) -> dict[str, Any]:
-    arm, survey = due.arm, due.arm.data.survey
-    spec, form, epochs = arm.spec, survey.form, arm.spec.recipe.epochs
-    held_out, measured = (
-        sum(survey.sizes.values()) - survey.sizes["train"],
-        arm.samples + survey.sizes["test"],
-    )
-    shrink = 1 if form.kind == "points" else min(SHEET_SIDE / min(form.view[:2]), 1) ** 2
-    sheet = 5 * (64 if form.kind == "points" else 8) * pixel_bytes(form, form.view, 1) * shrink + 4000
+def _records(due: Due, pace: Pace) -> dict[str, Any]:
+    survey, spec = due.arm.data.survey, due.arm.spec
+    form, classes, baseline = survey.form, survey.classes, spec.regime == "none"
+    shrink = 1 if form.kind == "points" else min(extent.SHEET_SIDE / min(form.view[:2]), 1) ** 2
+    examples = (1 + extent.EXAMPLE_VARIANTS) * extent.example_samples(form)
+    sheet = pixel_bytes(form, form.view, examples) * shrink + 4000
     size = len(due.probes) * (600 + sheet * (due.seed == 0))
     files = len(due.probes) * (1 + (due.seed == 0))
-    seconds = measured * (len(due.probes) * (pace.forward + pace.render) + pace.forward)
     if due.trains:
-        plane = 2 * PLANE_SIDE**2 * survey.classes + 2000 if form.view == (2,) and survey.classes <= 16 else 0
-        size += (
-            3000 + 12 * survey.classes + 57 * epochs + held_out * (6 if survey.classes <= 128 else 8) + plane
-        )
-        size += pace.weight_bytes * (spec.regime == "none")
-        files += 2 + (spec.regime == "none")
-        probed = epochs * min(arm.samples, 256) * (2 if spec.k else 1) + 2 * min(survey.sizes["test"], 2048)
-        rendered = (
-            epochs
-            * arm.samples
-            * ((spec.regime == "mrr") * (spec.augment_prob or 0) + bool(spec.base_augmentation))
-        )
-        trained = epochs * spec.visits(arm.samples) * pace.train / spec.recipe.gpus
-        seconds += 0.02 + trained + (probed + measured * bool(spec.k)) * pace.forward + rendered * pace.render
-    return {"bytes": size, "files": files, "seconds": seconds, "steps": due.trains * spec.steps(arm.samples)}
+        held_out = sum(survey.sizes.values()) - survey.sizes["train"]
+        size += 3000 + 12 * classes + 57 * spec.recipe.epochs + held_out * (6 if classes <= 128 else 8)
+        size += extent.has_plane(form, classes) * (2 * extent.PLANE_SIDE**2 * classes + 2000)
+        size += baseline * pace.weight_bytes
+        files += 2 + baseline
+    return {"bytes": size, "files": files}
+
+
+def _work(due: Due, pace: Pace) -> dict[str, Any]:
+    spec, samples, tested = due.arm.spec, due.arm.samples, due.arm.data.survey.sizes["test"]
+    epochs, measured = spec.recipe.epochs, samples + tested
+    seconds = measured * (len(due.probes) * (pace.forward + pace.render) + pace.forward)
+    if not due.trains:
+        return {"seconds": seconds}
+    probed = epochs * min(samples, extent.PROBE_SAMPLES) * (2 if spec.k else 1)
+    predicted = probed + 2 * min(tested, extent.LINEARITY_PAIRS) + measured * bool(spec.k)
+    renders = (spec.regime == "mrr") * (spec.augment_prob or 0) + bool(spec.base_augmentation)
+    seconds += 0.02 + predicted * pace.forward + epochs * samples * renders * pace.render
+    seconds += epochs * spec.visits(samples) * pace.train / spec.recipe.gpus
+    return {"seconds": seconds, "steps": spec.steps(samples)}
 
 
 def _tables(study: PlannedStudy) -> dict[str, Any]:

@@ -1,31 +1,26 @@
-"""Cutting what is due into jobs: few enough that starting them costs little, and enough to fill the cores."""
+"""The jobs for what is due, and which waits for which."""
 
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from augworth.plan import sizing
 from augworth.plan.arms import Arm, Data
 from augworth.plan.jobs import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
 from augworth.plan.outline import read_stamp, run_path, stamp_of, study_stamp
+from augworth.plan.packing import LONGEST_JOB, job_seconds, packs
 from augworth.plan.plan import Due, Plan, PlannedStudy
 from augworth.plan.pools import Pools
 from augworth.pool.layout import PoolTask
 from augworth.prepare.base import complete_marker
 from augworth.store.identity import slug
+from augworth.text import counted
 from augworth.train.spec import ArmTask, RunTask
 
-Item = TypeVar("Item")
-
-# Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue.
-_SHORTEST_JOB = {False: 30.0, True: 300.0}
-LONGEST_JOB = 1800.0
-_JOBS_PER_STUDY = 16
-_PREPARE_THREADS = 8
 # Rules by rising priority: the longest chain goes first, or its end would run alone.
 _FIRST = ("other", "train_lrr", "pool", "prepare")
 
@@ -83,8 +78,8 @@ class Schedule:
             for item in data.source.downloads()
         ]
         seconds = sizing.prepare_seconds(data)
-        threads = _PREPARE_THREADS if seconds > 3 else 1
-        mem_mb = sizing.TORCH_MB + round((3 * sizing.block_bytes(data) / sizing.MB + 200) * threads)
+        threads = sizing.WORKERS if seconds > 3 else 1
+        mem_mb = sizing.prepare_mb(data, threads)
         parts = min(math.ceil(seconds / threads / LONGEST_JOB * 4), 64) if self.plan.on_cluster else 1
         work = PrepareWork(
             dataset=data.source, spec=data.survey.spec, path=data.path, cache=self.plan.results.cache
@@ -116,8 +111,7 @@ class Schedule:
         return job.key
 
     def _target_seconds(self, study: PlannedStudy) -> float:
-        shortest = _SHORTEST_JOB[self.plan.on_cluster or study.engine.device == "cuda"]
-        return min(max(study.seconds / _JOBS_PER_STUDY, shortest), LONGEST_JOB)
+        return job_seconds(study.seconds, slow_start=self.plan.on_cluster or study.engine.device == "cuda")
 
     def _pool(self, study: PlannedStudy, runs: Iterable[tuple[Arm, int]]) -> None:
         largest: dict[Path, tuple[Arm, PoolTask]] = {}
@@ -127,29 +121,22 @@ class Schedule:
                 largest[task.path] = arm, task
 
         def seconds(pool: tuple[Arm, PoolTask]) -> float:
-            return pool[1].stored * sizing.variant_seconds(pool[0]) + pool[1].variants * (
-                0.002 + pool[0].samples / 1e6
-            )
+            return sizing.pool_seconds(*pool)
 
         target, gpu = self._target_seconds(study), study.engine == ("cuda", "dali")
-        for pack in _packs(sorted(largest.values(), key=lambda pool: pool[1].path), seconds, target):
+        for pack in packs(sorted(largest.values(), key=lambda pool: pool[1].path), seconds, target):
             arms, tasks, total = [arm for arm, _ in pack], [task for _, task in pack], sum(map(seconds, pack))
             after = [key for arm in arms for key in self.prepare(arm.data)]
             after += [key for task in tasks for key in self._pooled.get(task.path, (0, []))[1]]
-            parts, calls = min(max(math.floor(total / target), 1), 64), any(map(sizing.calls_out, arms))
-            threads = _PREPARE_THREADS if calls else 1
-            blocks = 8 * max(sizing.block_bytes(arm.data) for arm in arms) / sizing.MB
-            mem_mb = round(
-                sizing.INTERPRETER_MB + blocks + gpu * sizing.CUDA_MB + calls * threads * sizing.TORCH_MB / 2
-            )
+            parts = min(max(math.floor(total / target), 1), 64)
             costs = {
-                "threads": threads,
-                "mem_mb": mem_mb,
+                "threads": max(map(sizing.pool_threads, arms)),
+                "mem_mb": max(sizing.pool_mb(arm, gpu=gpu) for arm in arms),
                 "seconds": total / parts,
                 "gpus": gpu,
                 "gpu_slots": gpu,
             }
-            summary = f"{study.name}: fill {_counted(len(tasks), 'pool')}"
+            summary = f"{study.name}: fill {counted(len(tasks), 'pool')}"
             shares = [(part, parts) for part in range(parts)]
             keys = [
                 self._add("pool", study.name, summary + _of(s), PoolWork(pools=tasks, part=s), after, **costs)
@@ -172,7 +159,7 @@ class Schedule:
         )
         for runs in kinds.values():
             ordered = sorted(runs.values(), key=lambda due: (due.arm.data.name, due.arm.model, due.seed))
-            for pack in _packs(ordered, lambda due: due.seconds, self._target_seconds(study)):
+            for pack in packs(ordered, lambda due: due.seconds, self._target_seconds(study)):
                 self._train_job(study, pack)
         waits = [self._recorded_by.get(key) for due in study.due for key in _record_ids(due)]
         return list(filter(None, waits))
@@ -197,7 +184,7 @@ class Schedule:
         key = self._add(
             f"train_{kind}",
             study.name,
-            f"{study.name}: " + _counted(len(pack), (kind if kind == "baseline" else kind.upper()) + " run"),
+            f"{study.name}: " + counted(len(pack), (kind if kind == "baseline" else kind.upper()) + " run"),
             TrainWork(
                 arms=list(tasks.values()),
                 memory_bytes=memory,
@@ -224,8 +211,7 @@ class Schedule:
             AggregateWork(outline=outline, stamp=stamp),
             f"{study.name}: tables and figures in {outline.folder}",
         )
-        predictions = study.runs * max(arm.data.survey.sizes["test"] for arm in study.arms)
-        costs = {"mem_mb": round(1000 + 8 * predictions / sizing.MB), "seconds": 10 + study.runs / 100}
+        costs = {"mem_mb": sizing.aggregate_mb(study.arms), "seconds": 10 + study.runs / 100}
         return [self._add("aggregate", study.name, summary, work, after, **costs)]
 
     def _report(self, after: list[str]) -> None:
@@ -253,19 +239,6 @@ def _cost_class(study: PlannedStudy) -> int:
 
 def _record_ids(due: Due) -> list[str]:
     return [*([due.id] if due.trains else []), *(probe.id for probe in due.probes)]
-
-
-def _packs(items: list[Item], cost: Callable[[Item], float], target: float) -> Iterator[list[Item]]:
-    """Consecutive items in packs of about equal cost, none far above `target` unless one item is."""
-    costs = list(map(cost, items))
-    size = sum(costs) / max(math.ceil(sum(costs) / target), 1)
-    middles = (end - each / 2 for end, each in zip(itertools.accumulate(costs), costs, strict=True))
-    for _, pack in itertools.groupby(zip(middles, items, strict=True), lambda pair: pair[0] // size):
-        yield [item for _, item in pack]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _of(part: tuple[int, int] | None) -> str:

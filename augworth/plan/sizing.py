@@ -4,11 +4,15 @@ import math
 
 from augworth.plan.arms import Arm, Data
 from augworth.plan.hardware import SLOTS_PER_GPU
+from augworth.pool.layout import PoolTask
 from augworth.pool.order import WINDOW_BLOCKS
 from augworth.prepare.base import default_block_size
+from augworth.train.extent import PROBE_SAMPLES
 
 MB = 10**6
 INTERPRETER_MB, TORCH_MB, CUDA_MB = 500, 1200, 3000
+WORKERS = 8
+"""The most cores that one job decodes on, or runs a user's callable on."""
 
 # Multiply-adds a second, and the seconds that a step takes however small it is.
 _PACE = {"cpu": (8e10, 1e-3), "cuda": (1e13, 8e-3)}
@@ -46,7 +50,7 @@ def run_seconds(arm: Arm) -> float:
     spec, recipe = arm.spec, arm.spec.recipe
     rate, step = _PACE[spec.device]
     forward = spec.model.multiply_adds(arm.data.survey.form) / (rate * recipe.gpus * recipe.threads)
-    passes = recipe.epochs * (3 * spec.visits(arm.samples) + 2 * min(arm.samples, 256))
+    passes = recipe.epochs * (3 * spec.visits(arm.samples) + 2 * min(arm.samples, PROBE_SAMPLES))
     renders = recipe.epochs * ((spec.regime == "mrr") + bool(spec.base_augmentation)) / spec.side_by_side
     training = (
         passes * forward + spec.steps(arm.samples) * step / spec.side_by_side + renders * variant_seconds(arm)
@@ -59,11 +63,33 @@ def probe_seconds(arm: Arm) -> float:
     return 0.005 + (arm.samples + arm.data.survey.sizes["test"]) * forward + variant_seconds(arm)
 
 
+def prepare_mb(data: Data, threads: int) -> int:
+    return TORCH_MB + round((3 * block_bytes(data) / MB + 200) * threads)
+
+
+def pool_seconds(arm: Arm, task: PoolTask) -> float:
+    return task.stored * variant_seconds(arm) + task.variants * (0.002 + arm.samples / 1e6)
+
+
+def pool_threads(arm: Arm) -> int:
+    return WORKERS if calls_out(arm) else 1
+
+
+def pool_mb(arm: Arm, *, gpu: bool) -> int:
+    workers = calls_out(arm) * WORKERS * TORCH_MB / 2
+    return round(INTERPRETER_MB + 8 * block_bytes(arm.data) / MB + gpu * CUDA_MB + workers)
+
+
+def aggregate_mb(arms: list[Arm]) -> int:
+    predictions = sum(len(arm.run_ids) * arm.data.survey.sizes["test"] for arm in arms)
+    return round(1000 + 8 * predictions / MB)
+
+
 def train_threads(arm: Arm) -> int:
     recipe = arm.spec.recipe
     if arm.spec.device == "cpu":
         return recipe.threads * recipe.gpus
-    return recipe.gpus * max(recipe.threads, 8 if calls_out(arm) else 2)
+    return recipe.gpus * max(recipe.threads, WORKERS if calls_out(arm) else 2)
 
 
 def train_mb(arm: Arm, memory_bytes: int) -> int:

@@ -1,6 +1,7 @@
 """What a pool holds, and reading its chunks. Nothing here needs the originals or a renderer."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from augworth.prepare.base import SAMPLE_DIMS, Form
 from augworth.render.spec import AugmentationSpec
 from augworth.settings import Settings
 from augworth.store.chunks import TEXT, Array, Index, Store
+from augworth.store.memory import Data, Memory, gather
 from augworth.store.records import Frozen
 
 FORMAT = "augworth pool"
@@ -88,6 +90,14 @@ class PoolAttributes(Frozen):
 
     def chunks(self) -> list[tuple[Array, Index]]:
         return [(array, index) for array in self.arrays().values() for index in array.indices()]
+
+    def stored_pixels(
+        self, memory: Memory, chunk: Callable[[Index], Data], variants: np.ndarray, rows: np.ndarray
+    ) -> Data:
+        """Variant `variants[i]` of sample `rows[i]`, from the chunks of `x` that `chunk` gives."""
+        blocks, offsets = np.divmod(rows, self.block)
+        out = memory.empty((len(rows), *self.form.shape), self.form.dtype)
+        return gather(out, lambda n: chunk(divmod(n, self.blocks)), variants * self.blocks + blocks, offsets)
 
     def holding(self, variants: int, stored: int) -> "PoolAttributes":
         return self.model_copy(update={"variants": variants, "stored_variants": stored})

@@ -1,9 +1,9 @@
 """A pool as users open it: arrays to index, batches for their own loop, and a picture."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from augworth.draw.samples import Samples, centre
 from augworth.errors import AugworthError, DamagedError
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, PoolTask, read_attributes
+from augworth.pool.lazy import LazyArray
 from augworth.pool.order import window_rows, windows
 from augworth.prepare.base import BaseStore
 from augworth.store.chunks import Array, Index, Store
@@ -24,34 +25,6 @@ if TYPE_CHECKING:
     from augworth.pool.pool import Pool
 
 _MEMORY_BYTES = 2**30
-
-
-class LazyArray:
-    """Reads only the chunks that an index touches. Lists select along each axis on its own."""
-
-    def __init__(
-        self, shape: tuple[int, ...], dtype: str, rank: int, read: Callable[..., np.ndarray]
-    ) -> None:
-        self.shape, self.dtype, self._rank, self._read = shape, np.dtype(dtype), rank, read
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        key = key if isinstance(key, tuple) else (key,)
-        if any(part is Ellipsis for part in key):
-            at = next(n for n, part in enumerate(key) if part is Ellipsis)
-            key = (*key[:at], *[slice(None)] * (len(self.shape) - len(key) + 1), *key[at + 1 :])
-        key = (*key, *[slice(None)] * (self._rank - len(key)))
-        picks = [np.arange(length)[part] for length, part in zip(self.shape[: self._rank], key, strict=False)]
-        flat = [grid.ravel() for grid in np.meshgrid(*picks, indexing="ij")]
-        leading = tuple(length for pick in picks for length in pick.shape)
-        values = self._read(*flat) if len(flat[0]) else np.empty(0, self.dtype)
-        values = values.reshape(*leading, *self.shape[self._rank :])
-        return values[(*[slice(None)] * len(leading), *key[self._rank :])]
 
 
 class OpenedPool:
@@ -268,14 +241,7 @@ class OpenedPool:
         if variants.max() >= about.stored_variants:
             x = self.bound.variants(variants, rows).x
             return x if isinstance(x, np.ndarray) else np.asarray(x.cpu())
-        blocks, offsets = np.divmod(rows, about.block)
-        out = np.empty((len(rows), *about.form.shape), about.form.dtype)
-        return gather(
-            out,
-            lambda n: self._chunk("x", divmod(n, about.blocks)),
-            variants * about.blocks + blocks,
-            offsets,
-        )
+        return np.asarray(about.stored_pixels(self._memory, partial(self._chunk, "x"), variants, rows))
 
     def _draw_array(self, name: str) -> LazyArray:
         dtype = self.attributes.draws[name]

@@ -109,17 +109,15 @@ class Pool:
         stored = variants < about.stored_variants
         if not stored.any():
             return self._renderer.variants(self._augmentation, variants, rows, self._read_draws)
-        x = memory.empty((len(rows), *about.form.shape), about.form.dtype)
         if stored.all():
-            blocks, offsets = np.divmod(rows, about.block)
-            gather(x, self._block, variants * about.blocks + blocks, offsets)
+            x = about.stored_pixels(memory, self._block, variants, rows)
         else:
+            x = memory.empty((len(rows), *about.form.shape), about.form.dtype)
             for part in (np.flatnonzero(stored), np.flatnonzero(~stored)):
                 x[part] = self.variants(variants[part], rows[part]).x
         return Variants(x, **self._read_draws(variants, rows, ("partner", "weight")))
 
-    def _block(self, number: int) -> np.ndarray:
-        index = divmod(number, self.attributes.blocks)
+    def _block(self, index: Index) -> np.ndarray:
         return self._renderer.memory.keep((self.task.path, index), lambda: self._read("x", index))
 
     def _read_draws(self, variants: np.ndarray, rows: np.ndarray, names: Iterable[str] = ()) -> Draws:
@@ -148,7 +146,7 @@ class Pool:
             return self._samples.labels if array.name == "label" else self._samples.sources
         variant, draws_of = index[0], self._augmentation.draw_ahead
         if array.name in self.attributes.draws:
-            return draws_of(np.array([variant]), np.arange(len(self._samples)))[array.name][None]
+            return self._augmentation.whole_variant(variant)[array.name][None]
         rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
         rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows, draws_of)
         return self._renderer.memory.to_host(rendered.x)[None]

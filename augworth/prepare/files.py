@@ -10,9 +10,10 @@ from augworth.prepare.base import Form
 from augworth.prepare.contents import Outline, Sample, class_names, rank
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.folders import folder_samples, portable, some
+from augworth.prepare.folders import folder_samples, portable
 from augworth.prepare.label_list import NO_VALUE, listed_samples, meaning
 from augworth.prepare.splitting import hold_out
+from augworth.text import listed
 
 DataPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -37,7 +38,7 @@ class FileDataset(Dataset):
         present = class_names(sample.label for sample in samples)
         if len(present) < 2:
             raise AugworthError(
-                f"{self.path} has fewer than two classes ({some(present) or 'none'}). "
+                f"{self.path} has fewer than two classes ({listed(present) or 'none'}). "
                 "Is the data one folder further down?"
             )
         if self.classes is None:
@@ -49,7 +50,9 @@ class FileDataset(Dataset):
         else:
             wanted = set(map(portable, self.classes))
             if unknown := sorted(wanted - set(present)):
-                raise AugworthError(f"`classes` names {some(unknown)}, but {self.path} has {some(present)}.")
+                raise AugworthError(
+                    f"`classes` names {listed(unknown)}, but {self.path} has {listed(present)}."
+                )
         return [sample for sample in samples if sample.label in wanted]
 
     def estimate(self, form: Form, sizes: dict[str, int], classes: int) -> Outline:

@@ -3,11 +3,12 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Sample
+from augworth.text import listed
 
 SPLIT_NAMES = {
     "train": "train",
@@ -79,7 +80,7 @@ def class_folder_samples(folder: Path, split: str, prefix: str = "") -> list[Sam
     found = list(walk(folder))
     if loose := [path for name, path in found if "/" not in name]:
         raise AugworthError(
-            f"{folder} has files outside any class folder: {some(loose)}. "
+            f"{folder} has files outside any class folder: {listed(loose)}. "
             "Move them into a folder for each class, or out of the dataset, or list their `labels`."
         )
     if not found:
@@ -99,10 +100,10 @@ def folder_samples(root: Path) -> list[Sample]:
             raise AugworthError(f"{root} has splits inside its class folders. It needs <split>/<class>/.")
         return samples
     if "train" not in folders:
-        raise AugworthError(f"{root} has {some(list(folders))} but no train folder. Add one, or rename it.")
+        raise AugworthError(f"{root} has {listed(folders)} but no train folder. Add one, or rename it.")
     if others and len(folders) == 1:
         raise AugworthError(
-            f"{root} has {some(others)} beside its train folder. Name the held-out folder `test` or `val`, "
+            f"{root} has {listed(others)} beside its train folder. Name the held-out folder `test` or `val`, "
             "or move the others away to have train split for you."
         )
     return [
@@ -114,11 +115,6 @@ def folder_samples(root: Path) -> list[Sample]:
 
 def has_folders(place: Path) -> bool:
     return place.is_dir() and any(entry.is_dir() for entry in entries(place))
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _is_ignored(entry: os.DirEntry[str]) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Sample
-from augworth.prepare.folders import SPLIT_NAMES, portable, some, walk
+from augworth.prepare.folders import SPLIT_NAMES, portable, walk
+from augworth.text import listed
 
 COLUMNS = {
     "path": ("path", "file", "filename", "file_name", "filepath", "file_path"),
@@ -124,7 +125,7 @@ def _located(root: Path, file: Path, samples: list[Sample]) -> list[Sample]:
     found = {name: path for name, path in walk(root) if name in absent}
     if lost := sorted(absent - set(found)):
         raise AugworthError(
-            f"{file} lists files that are not in {root}: {some(lost)}. "
+            f"{file} lists files that are not in {root}: {listed(lost)}. "
             "Paths start at the dataset's `path` and include the extension."
         )
     return [sample._replace(location=found.get(sample.source, sample.location)) for sample in samples]

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import torch
 from filelock import FileLock
 
 from augworth.prepare.base import BaseStore
+from augworth.progress import share
 from augworth.render.renderer import Renderer
 from augworth.store.files import sweep_partials
 from augworth.train import checkpoint, ranks
@@ -37,7 +38,7 @@ def train(arms: Sequence[ArmTask], limits: Limits, watch: Watch) -> None:
         for done, group in enumerate(groups):
             if done and watch.must_stop():
                 raise watch.interruption()
-            part = replace(watch, advance=functools.partial(_overall, watch.advance, done, len(groups)))
+            part = replace(watch, advance=share(watch.advance, done, len(groups)))
             first, run = group[0]
             run.path.parent.mkdir(parents=True, exist_ok=True)
             with ExitStack() as stack:
@@ -50,26 +51,13 @@ def train(arms: Sequence[ArmTask], limits: Limits, watch: Watch) -> None:
             sweep_partials(run.path.parent)
 
 
-def _overall(advance: Callable[[float], None], done: int, total: int, fraction: float) -> None:
-    advance((done + fraction) / total)
-
-
 def _groups(arms: Sequence[ArmTask]) -> Iterator[list[Member]]:
     """Runs that can take the same steps side by side, seed by seed so that pairs finish together."""
 
     def shape(member: Member) -> str:
         spec = member[0].spec
-        return str(
-            (
-                spec.data,
-                spec.train_size,
-                spec.model,
-                spec.recipe,
-                spec.base_augmentation,
-                spec.visits(1),
-                not spec.k,
-            )
-        )
+        work = spec.data, spec.train_size, spec.model, spec.recipe, spec.base_augmentation
+        return str((*work, spec.visits(1), not spec.k))
 
     members = sorted(((arm, run) for arm in arms for run in arm.runs), key=lambda member: member[1].seed)
     for _, alike in itertools.groupby(sorted(members, key=shape), shape):
@@ -86,13 +74,8 @@ class _Group:
     def __init__(
         self, members: list[Member], base: BaseStore, renderer: Renderer, limits: Limits, watch: Watch
     ) -> None:
-        self.members, self.base, self.renderer, self.limits, self.watch = (
-            members,
-            base,
-            renderer,
-            limits,
-            watch,
-        )
+        self.members, self.base, self.renderer = members, base, renderer
+        self.limits, self.watch = limits, watch
         self.spec = members[0][0].spec
         self.device = use_device(self.spec)
 

@@ -13,9 +13,8 @@ from augworth.pool.pool import Pool
 from augworth.prepare.base import BaseStore
 from augworth.render.renderer import Renderer, Variants
 from augworth.store.memory import Data, groups
+from augworth.train.extent import PROBE_SAMPLES
 from augworth.train.spec import ArmSpec, RunTask
-
-PROBE_SAMPLES = 256
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,16 @@ from augworth.render.spec import AugmentationSpec
 from augworth.store.memory import Data
 from augworth.store.records import Invariance, Linearity, Scores
 from augworth.train import scores
+from augworth.train.extent import (
+    EXAMPLE_VARIANTS,
+    LINEARITY_PAIRS,
+    PLANE_SIDE,
+    SHEET_SIDE,
+    example_samples,
+    has_plane,
+)
 from augworth.train.invariance import air
 from augworth.train.network import Network
-from augworth.train.spec import PLANE_SIDE, SHEET_SIDE
-
-_LINEARITY_PAIRS = 2048
 
 
 class Diverged(Exception):
@@ -82,7 +87,7 @@ class Measurer:
     def linearity(self) -> Linearity:
         """The split is stored shuffled, so neighbours within a batch are random pairs."""
         samples = self._splits["test"]
-        rows = np.arange(min(len(samples), _LINEARITY_PAIRS))
+        rows = np.arange(min(len(samples), LINEARITY_PAIRS))
         share, other = as_unit(keys_for((self._seed, "linearity"), rows)), rows.copy()
         clean, mixed = [], []
         for part in np.array_split(rows, math.ceil(len(rows) / self._batch)):
@@ -95,9 +100,9 @@ class Measurer:
 
     def plane(self) -> dict[str, np.ndarray]:
         """Class probabilities around the data, for points in the plane."""
-        if self._view != (2,) or self._network.classes > 16:
-            return {}
         train = self._splits["train"]
+        if not has_plane(train.form, self._network.classes):
+            return {}
         mean, reach = np.array(train.base.attributes.mean), 3 * np.array(train.base.attributes.std)
         extent = np.stack([mean - reach, mean + reach], axis=1)
         grid = np.stack(
@@ -116,8 +121,8 @@ class Measurer:
     def examples(self, spec: AugmentationSpec) -> dict[str, np.ndarray]:
         """The first variants of the first samples, as training gets them, for the contact sheet."""
         train, host = self._splits["train"], self._renderer.memory.to_host
-        points, count = train.form.kind == "points", 4
-        rows = train.block_rows(0)[: 64 if points else 8]
+        points, count = train.form.kind == "points", EXAMPLE_VARIANTS
+        rows = train.block_rows(0)[: example_samples(train.form)]
         augmentation = Augmentation(spec.ops, train, self._shape, self._seed)
         drawn = self._renderer.variants(
             augmentation, np.repeat(np.arange(count), len(rows)), np.tile(rows, count)

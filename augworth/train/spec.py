@@ -23,10 +23,6 @@ SIDE_BY_SIDE = 64
 """A multiple of every vector width, so that no lane falls into a kernel's differently rounded tail."""
 
 
-PLANE_SIDE, SHEET_SIDE = 96, 128
-"""In pixels: of a record's decision surface, and of its example images at most."""
-
-
 class ArmSpec(Settings):
     """A run, but for its seed. What does not bear on an arm is None, so that studies share it."""
 

@@ -8,8 +8,8 @@ from PIL import Image
 from augworth.aggregate import charts, plane
 from augworth.aggregate.canvas import save, styled
 from augworth.aggregate.figures import file_stem
+from augworth.aggregate.findings import analyse
 from augworth.aggregate.sheet import contact_sheet
-from augworth.aggregate.tables import analyse
 from tests.aggregate.synthetic import HOSTILE, World, read_table, sheet_arrays, write_study
 
 

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from augworth.aggregate.findings import analyse
 from augworth.aggregate.intervals import Estimate, crossed
 from augworth.aggregate.load import Arm
 from augworth.aggregate.real_samples import LearningCurve, fit_power_law
-from augworth.aggregate.tables import analyse
 from tests.aggregate.synthetic import World, write_study
 
 RATIOS = np.array([0.25, 0.5, 1, 2, 4])

@@ -33,6 +33,10 @@ def load(tmp_path, monkeypatch):
             "rotate.degrees: should be greater than or equal to 0",
         ),
         ("augmentations: {a: [{rotate: null, degrees: 5}]}", "settings nested"),
+        (
+            "studies: {toy: {published: [{dataset: moons, aiir: 1}]}}",
+            "unknown key `aiir`. Did you mean `air`?",
+        ),
         ("augmentations: {a: [mixup, cutmix]}", "at most one mixing op"),
         ("models: {a: {path: own.net, pretrained: true}}", "set `weights`"),
         (

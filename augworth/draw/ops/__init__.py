@@ -1,22 +1,17 @@
 """The ops, by the names that a config uses. Each module here lists its own in `OPS`."""
 
 import functools
-import importlib
-import pkgutil
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from augworth.draw.op import Op
-from augworth.settings import choose
+from augworth.settings import choose, modules_in
 
 
 @functools.cache
 def op_types() -> dict[str, type[Op]]:
-    modules = (
-        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    )
-    return {op.name: op for op in (*(op for module in modules for op in module.OPS), OneOf)}
+    return {op.name: op for op in (*(op for module in modules_in(__name__) for op in module.OPS), OneOf)}
 
 
 def parse_op(entry: Any) -> Op:

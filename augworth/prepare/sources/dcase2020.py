@@ -16,8 +16,8 @@ from augworth.prepare.contents import Contents, Outline, Sample, UnreadableError
 from augworth.prepare.download import Download
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import release_fingerprint
-from augworth.prepare.folders import some
 from augworth.prepare.label_list import read_table
+from augworth.text import listed
 
 RELEASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
 PARTS = {
@@ -129,7 +129,7 @@ class Dcase2020(audio.AudioKeys, FileDataset):
     def _require(self, absent: list[str]) -> None:
         if absent:
             raise AugworthError(
-                f"{self.path} lacks {some(absent)}. It needs the meta zip and every audio zip."
+                f"{self.path} lacks {listed(absent)}. It needs the meta zip and every audio zip."
             )
 
     def _decode_member(self, member: Member) -> np.ndarray:

@@ -14,10 +14,11 @@ from augworth.errors import AugworthError
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.folders import class_folder_samples, has_folders, is_clutter, some, split_folders, walk
+from augworth.prepare.folders import class_folder_samples, has_folders, is_clutter, split_folders, walk
 from augworth.prepare.images import SIZE, ImageKeys, Size
 from augworth.prepare.label_list import read_table
 from augworth.prepare.memo import memo
+from augworth.text import listed
 
 TARS = {"train": "ILSVRC2012_img_train.tar", "val": "ILSVRC2012_img_val.tar"}
 DEVKIT = "ILSVRC2012_devkit_t12"
@@ -72,7 +73,7 @@ class Imagenet(ImageKeys, FileDataset):
         trained = {sample.label for sample in samples if sample.split == "train"}
         if lacking := sorted({sample.label for sample in samples} - trained):
             raise AugworthError(
-                f"{self.path} has no training images of {some(lacking)}. "
+                f"{self.path} has no training images of {listed(lacking)}. "
                 "Finish copying or unpacking it, or list the `classes` that it has."
             )
         return samples
@@ -122,7 +123,7 @@ class Imagenet(ImageKeys, FileDataset):
         wnids = kaggle_labels(file) if file.name == KAGGLE_LABELS else devkit_labels(file)
         labels = {name: wnids.get(name.partition(".")[0], "") for name in found}
         if unlabelled := [name for name, wnid in labels.items() if not wnid]:
-            raise AugworthError(f"{file} has no label for {some(unlabelled)}. Remove them from {place}.")
+            raise AugworthError(f"{file} has no label for {listed(unlabelled)}. Remove them from {place}.")
         return [Sample("test", wnid, f"val/{wnid}/{name}", found[name]) for name, wnid in labels.items()]
 
 
@@ -152,7 +153,7 @@ def devkit_labels(devkit: Path) -> dict[str, str]:
             files = ((m.name.partition(f"{DEVKIT}/")[2], tar.extractfile(m)) for m in tar if m.isfile())
             found = {name: file.read() for name, file in files if file and name in DEVKIT_FILES}
     if absent := [name for name in DEVKIT_FILES if name not in found]:
-        raise AugworthError(f"{devkit} lacks {some(absent)}. Download the devkit for tasks 1 and 2 again.")
+        raise AugworthError(f"{devkit} lacks {listed(absent)}. Download the devkit for tasks 1 and 2 again.")
     meta, truth = (found[name] for name in DEVKIT_FILES)
     synsets = loadmat(io.BytesIO(meta), squeeze_me=True)["synsets"]
     wnids = {int(synset["ILSVRC2012_ID"]): str(synset["WNID"]) for synset in synsets}

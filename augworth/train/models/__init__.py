@@ -1,22 +1,18 @@
 """The model types. Each module here lists its own in `MODELS`."""
 
 import functools
-import importlib
-import pkgutil
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from augworth.settings import choose
+from augworth.settings import choose, modules_in
 from augworth.train.model import Model
 
 
 @functools.cache
 def model_types() -> dict[str, type[Model]]:
-    modules = (
-        importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    )
-    return {model.model_fields["type"].default: model for module in modules for model in module.MODELS}
+    models = (model for module in modules_in(__name__) for model in module.MODELS)
+    return {model.model_fields["type"].default: model for model in models}
 
 
 def parse_model(settings: Any) -> Model:
