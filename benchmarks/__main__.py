@@ -2,29 +2,26 @@
 
 import argparse
 import contextlib
-import importlib.metadata
 import io
 import os
 import platform
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
-from benchmarks.timing import OURS, Row, heading
+from benchmarks.bench import Bench
+from benchmarks.timing import OURS, Row, table
 
-PARTS = ("render", "pools", "epochs", "studies", "prepare", "scaling")
-LIBRARIES = (
-    "augworth",
-    "torch",
-    "torchvision",
-    "kornia",
-    "albumentations",
-    "nvidia-dali-cuda130",
-    "ffcv",
-    "litdata",
-    "numba",
-)
+PARTS = {
+    "cpu": ("render", "pools", "epochs", "studies", "prepare", "interfaces", "commands", "scaling"),
+    "cuda": ("tests", "render", "epochs", "fast", "studies"),
+}
+OURS_AND_PEERS = "augworth torch torchvision numba kornia albumentations nvidia-dali-cuda130 ffcv litdata"
 
 
 def _hardware(device: str) -> str:
@@ -35,7 +32,8 @@ def _hardware(device: str) -> str:
     ]
     processor = f"{len(models)} cores of {models[0].partition(': ')[2] if models else platform.machine()}"
     gpu = f" and {torch.cuda.get_device_name()}" if device == "cuda" else ""
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES)
+    installed = (next(iter(metadata.distributions(name=name)), None) for name in OURS_AND_PEERS.split())
+    versions = ", ".join(f"{each.name} {each.version}" for each in installed if each)
     vectors = torch.backends.cpu.get_cpu_capability()
     return f"{processor} ({vectors}){gpu}; Python {platform.python_version()}, {versions}."
 
@@ -56,45 +54,78 @@ def _prepare(photos: Path | None, rounds: int) -> Iterator[Row]:
 
 
 def _show(title: str, unit: str, rows: Iterable[Row]) -> None:
-    heading(title, unit)
+    table(title, "case", "against the best peer", "target", unit)
     for row in rows:
         row.show()
 
 
+def _run(part: str, bench: Bench) -> None:
+    from benchmarks import epochs, interfaces, pools, render, scaling, studies
+
+    match part:
+        case "tests":
+            pytest = [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu"]
+            if subprocess.run(pytest, cwd=Path(__file__).parents[1]).returncode:
+                sys.exit("The GPU tests fail, so nothing was timed. To time a part all the same, name it.")
+        case "render":
+            _show("Rendering", "samples/s", render.rows(bench))
+        case "pools":
+            _show("Pools", "samples/s", pools.rows(bench))
+        case "epochs":
+            _show("Epochs", "samples/s", epochs.rows(bench))
+        case "studies":
+            _show("Studies", "runs/min", studies.rows(bench))
+        case "fast":
+            studies.fast(bench)
+        case "prepare":
+            _show("Prepare", "files/s", _prepare(bench.photos, bench.rounds))
+        case "interfaces":
+            _show("Your own code and the Python API", "samples/s", interfaces.rows(bench))
+        case "commands":
+            interfaces.commands(bench)
+        case "scaling":
+            scaling.show(bench)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    known = "; ".join(f"for {device} {', '.join(parts)}" for device, parts in PARTS.items())
+    parser.add_argument("parts", nargs="*", help=f"by default all: {known}")
+    parser.add_argument("--device", choices=PARTS, default="cpu")
+    parser.add_argument("--rehearse", action="store_true", help="run cuda's parts on the CPU, on tiny inputs")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
-        "--images", type=Path, help="32×32 images in {train,test}/<class>/, for the image study"
+        "--images", type=Path, help="32×32 images in {train,test}/<class>/; for cuda, CIFAR-100"
     )
     parser.add_argument("--photos", type=Path, help="a folder of native-size JPEGs, for prepare")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
+    suite = "cuda" if options.rehearse else options.device
+    if unknown := set(options.parts) - {*PARTS["cpu"], *PARTS["cuda"]}:
         parser.error(f"unknown part {unknown.pop()}")
+    parts = options.parts or [
+        part for part in PARTS[suite] if part != "fast" or options.images or options.rehearse
+    ]
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     warnings.simplefilter("ignore")
-    from benchmarks import epochs, pools, render, scaling, studies
+    import torch
 
-    device, rounds = options.device, options.rounds
-    print(_hardware(device))
-    for part in options.parts or PARTS:
-        with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder)
-            match part:
-                case "render":
-                    _show("Rendering", "samples/s", render.rows(scratch, device, rounds))
-                case "pools":
-                    _show("Pools", "samples/s", pools.rows(scratch, rounds))
-                case "epochs":
-                    _show("Epochs", "samples/s", epochs.rows(scratch, device, rounds))
-                case "studies":
-                    _show("Studies", "runs/min", studies.rows(scratch, device, rounds, options.images))
-                case "prepare":
-                    _show("Prepare", "files/s", _prepare(options.photos, rounds))
-                case "scaling":
-                    scaling.show(scratch)
+    from benchmarks.data import class_folders
+
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), options.rounds, suite == "cuda", options.rehearse, photos=options.photos)
+        if bench.device == "cuda" and not torch.cuda.is_available():
+            parser.error("torch sees no GPU. Use --rehearse to try these parts on the CPU")
+        if options.rehearse:
+            print("A rehearsal: these figures mean nothing.")
+            bench = replace(bench, rounds=1, images=class_folders(bench.scratch / "tiny", 2))
+        elif options.images:
+            bench = replace(bench, images=options.images.absolute())
+        else:
+            print("Without --images, no study of images is timed.")
+        print(_hardware(bench.device), flush=True)
+        for part in parts:
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                _run(part, replace(bench, scratch=Path(scratch)))
 
 
 if __name__ == "__main__":

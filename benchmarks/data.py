@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from augworth.prepare.base import BaseAttributes, BaseStore, Form, default_block_size, split_arrays
@@ -15,6 +16,15 @@ def crops(count: int, shape: tuple[int, int, int]) -> np.ndarray:
     height, width, channels = shape
     corners = rng.integers(0, (2, 427 - height, 640 - width), (count, 3))
     return np.stack([photos[n][y : y + height, x : x + width, :channels] for n, y, x in corners])
+
+
+def class_folders(root: Path, each: int) -> Path:
+    """Two classes of 32×32 images, with `each` in each split."""
+    places = [root / split / label for split in ("train", "test") for label in "ab"]
+    for number, pixels in enumerate(crops(each * len(places), (32, 32, 3))):
+        (place := places[number % len(places)]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(place / f"{number}.png")
+    return root
 
 
 def base_store(path: Path, x: np.ndarray, repeats: int = 1) -> BaseStore:

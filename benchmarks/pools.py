@@ -21,6 +21,7 @@ from augworth.prepare.base import BaseStore
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
 from benchmarks import peers
+from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.render import ops_of
 from benchmarks.timing import OURS, Row, race
@@ -50,7 +51,8 @@ def _drain(batches: Iterable[Any]) -> int:
     return sum(len(batch[0]) for batch in batches)
 
 
-def rows(scratch: Path, rounds: int) -> Iterator[Row]:
+def rows(bench: Bench) -> Iterator[Row]:
+    scratch, rounds = bench.scratch, bench.rounds
     x = crops(SAMPLES, (32, 32, 3))
     base = base_store(scratch / "pools-base", x)
     torch.set_num_threads(1)

@@ -1,8 +1,7 @@
 """Rendering, draws included, one op at a time: batches in memory to batches in memory, on one core or a GPU."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from augworth.draw.ops import parse_op
 from augworth.draw.samples import Samples
 from augworth.render.renderer import Renderer
 from benchmarks import peers
+from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.timing import OURS, Row, race
 
@@ -22,9 +22,14 @@ IMAGE_OPS = [
 ]
 # torchaudio has no time warp, so both sides only mask.
 SPECTROGRAM_OPS = {"spec_augment": {"warp": 0}, "time_roll": {}, "mixup": {}}
-# Shape, samples, and the batch sizes of which each contender gets its better one.
-CASES = [((32, 32, 3), 8192, (128, 1024)), ((224, 224, 3), 512, (8, 64, 128)), ((256, 431, 1), 128, (4, 32))]
-UNTUNED = [((96, 96, 3), 2048, (32, 256)), ((28, 28, 1), 8192, (128, 1024))]
+# Shape, samples, ops, and the batch sizes of which each contender gets its better one.
+CASES = [
+    ((32, 32, 3), 8192, IMAGE_OPS, (128, 1024)),
+    ((224, 224, 3), 512, IMAGE_OPS, (8, 64, 128)),
+    ((256, 431, 1), 128, list(SPECTROGRAM_OPS), (4, 32)),
+    ((96, 96, 3), 2048, ["classic"], (32, 256)),
+    ((28, 28, 1), 8192, ["classic"], (128, 1024)),
+]
 
 
 def ops_of(op: str) -> list[Any]:
@@ -62,44 +67,42 @@ def _batches(peer: peers.Peer, count: int, batch: int, device: str) -> Callable[
     return work
 
 
-def rows(scratch: Path, device: str, rounds: int, only: list[str] | None = None) -> Iterator[Row]:
+def rows(bench: Bench, only: list[str] | None = None) -> Iterator[Row]:
     torch.set_num_threads(1)
-    for shape, count, sizes in CASES + UNTUNED:
-        sound, x = shape[1] > shape[0], crops(count, shape)
-        x = (x / np.float32(64) - 2) if sound else x
-        sizes = (count // 4,) if device == "cuda" else sizes
-        with Renderer("dali" if device == "cuda" else "cpu", gpu=device == "cuda") as renderer:
-            samples = Samples(base_store(scratch / f"render{shape}", x), "train", renderer.memory)
-            for op in (
-                SPECTROGRAM_OPS
-                if sound
-                else IMAGE_OPS
-                if (shape, count, sizes) not in UNTUNED
-                else ["classic"]
-            ):
-                if only and op not in only:
-                    continue
-                tried: dict[tuple[str, int], Callable[[], float]] = {}
-                for size in sizes:
-                    found = (
-                        peers.spectrogram_peers(op, x, device)
-                        if sound
-                        else peers.image_peers(op, x, size, device)
-                    )
-                    for name, peer in ({OURS: _ours(op, samples, renderer)} | found).items():
-                        if _works(peer, size):
-                            tried[name, size] = _batches(peer, count, size, device)
-                trial = race(tried, 1, 0.06)
-                best = {name: tried[name, size] for name, size in sorted(trial, key=trial.__getitem__)}
-                rates = race({OURS: best.pop(OURS)} | best, rounds, 0.2)
+    for shape, count, ops, sizes in CASES:
+        count = 8 if bench.rehearsal else count
+        x, sizes = crops(count, shape), (count // 4,) if bench.gpu else sizes
+        x = (x / np.float32(64) - 2) if shape[1] > shape[0] else x
+        with Renderer(bench.renderer, gpu=bench.device == "cuda") as renderer:
+            samples = Samples(base_store(bench.scratch / f"render{shape}", x), "train", renderer.memory)
+            for op in (op for op in ops if not only or op in only):
+                rates = _race(bench, op, x, _ours(op, samples, renderer), sizes)
                 aside = {name: rates.pop(name) for name in [peers.PER_BATCH] if name in rates}
                 label = f"{op}, {'×'.join(map(str, shape))}"
-                if device == "cuda" and "DALI" in rates:
+                if bench.gpu and "DALI" in rates:
                     yield Row(
                         f"{label}, against stock DALI", 1, {OURS: rates[OURS], "DALI": rates.pop("DALI")}
                     )
                 if len(rates) > 1:
-                    yield Row(label, 4 if shape[0] == 32 and device == "cpu" else 2, rates, aside)
+                    yield Row(label, 4 if shape[0] == 32 and not bench.gpu else 2, rates, aside)
+
+
+def _race(
+    bench: Bench, op: str, x: np.ndarray, ours: peers.Peer, sizes: Sequence[int]
+) -> dict[str, list[float]]:
+    tried: dict[tuple[str, int], Callable[[], float]] = {}
+    for size in sizes:
+        if x.dtype == np.uint8:
+            found = peers.image_peers(op, x, size, bench.device)
+        else:
+            found = peers.spectrogram_peers(op, x, bench.device)
+        for name, peer in ({OURS: ours} | found).items():
+            if name == OURS or _works(peer, size):
+                tried[name, size] = _batches(peer, len(x), size, bench.device)
+    seconds = 0 if bench.rehearsal else 0.2
+    trial = race(tried, 1, seconds / 3)
+    best = {name: tried[name, size] for name, size in sorted(trial, key=trial.__getitem__)}
+    return race({OURS: best.pop(OURS)} | best, bench.rounds, seconds)
 
 
 def _works(peer: peers.Peer, size: int) -> bool:

@@ -1,6 +1,7 @@
 """Time at ten times the samples, variants and runs; the workflow's fixed costs; memory."""
 
 import itertools
+import shutil
 import subprocess
 import sys
 import time
@@ -9,19 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.pools import build
 from benchmarks.studies import project, timed
+from benchmarks.timing import line, table
 
 _PEAK = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
-
-
-def _line(what: str, *figures: str) -> None:
-    print(f"| {what} | {' | '.join(figures)} |", flush=True)
 
 
 def _peak_mb(folder: Path, *arguments: str) -> float:
@@ -58,8 +57,9 @@ def _streamed(folder: Path, samples: int) -> Path:
     return project(folder, config)
 
 
-def show(scratch: Path) -> None:
-    print("\n### Growth\n\n| case | small | ten times as much | ratio |\n|---|---|---|---|")
+def show(bench: Bench) -> None:
+    scratch = bench.scratch
+    table("Growth", "case", "small", "ten times as much", "ratio")
     x, numbers = crops(20_000, (32, 32, 3)), itertools.count()
     small, large = base_store(scratch / "small", x), base_store(scratch / "large", x, repeats=10)
 
@@ -69,7 +69,7 @@ def show(scratch: Path) -> None:
         return time.perf_counter() - start
 
     def pair(what: str, few: float, many: float, unit: str = "s") -> None:
-        _line(what, f"{few:,.4g} {unit}", f"{many:,.4g} {unit}", f"{many / few:.1f}")
+        line(what, f"{few:,.4g} {unit}", f"{many:,.4g} {unit}", f"{many / few:.1f}")
 
     one = min(pool_seconds(small, 1) for _ in range(3))
     pair("a pool of 20,000 samples", one, pool_seconds(large, 1))
@@ -83,6 +83,9 @@ def show(scratch: Path) -> None:
         "a call with nothing to do, after it",
         *(timed(folder, "snakemake", "--cores", "all") for folder in toys),
     )
+    for folder in toys:
+        shutil.rmtree(folder / "results" / "studies")
+    pair("`augworth report` on its records", *(timed(folder, "augworth", "report") for folder in toys))
     folders = [_streamed(scratch / f"streamed{samples}", samples) for samples in (5200, 52_000)]
     for folder in folders:
         timed(folder, "augworth", "prepare")
@@ -93,7 +96,7 @@ def show(scratch: Path) -> None:
             unit="MB",
         )
 
-    print("\n### Fixed costs\n\n| command | seconds | target |\n|---|---|---|")
+    table("Fixed costs", "command", "seconds", "target")
     pool = next(folders[1].glob("results/pools/*/*/*.zarr"))
     for title, folder, arguments, target in (
         ("`snakemake -n paper`", project(scratch / "paper", {}), ["snakemake", "-n", "paper"], 10),
@@ -101,4 +104,4 @@ def show(scratch: Path) -> None:
         ("`augworth inspect` on a 2.6 GB pool", scratch, ["augworth", "inspect", pool], 2),
         ("`augworth verify` on it", scratch, ["augworth", "verify", pool], "–"),
     ):
-        _line(title, f"{np.median([timed(folder, *arguments) for _ in range(3)]):.2f}", str(target))
+        line(title, f"{np.median([timed(folder, *arguments) for _ in range(3)]):.2f}", str(target))

@@ -1,4 +1,4 @@
-"""Whole studies through `snakemake`, beside the plain script, and the workflow's fixed costs."""
+"""Whole studies through `snakemake`, beside the plain script."""
 
 import contextlib
 import io
@@ -13,14 +13,19 @@ import pandas as pd
 import yaml
 
 from augworth.cli.init import create_project
-from benchmarks.timing import OURS, Row
+from benchmarks.bench import Bench
+from benchmarks.timing import OURS, Row, line, table, verdict
 
 ARM = ["dataset", "augmentation", "regime"]
 
 
 def timed(folder: Path, *arguments: Any) -> float:
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *map(str, arguments)], cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", *map(str, arguments)], cwd=folder, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
     return time.perf_counter() - start
 
 
@@ -58,25 +63,44 @@ def _beside_the_script(
     return Row(title, target, rates, note=note)
 
 
-def rows(scratch: Path, device: str, rounds: int, images: Path | None) -> Iterator[Row]:
-    if device == "cpu":
+def rows(bench: Bench) -> Iterator[Row]:
+    if not bench.gpu:
         toy = {"run": ["toy"], "device": "cpu", "studies": {"toy": {"seeds": 100}}}
-        yield _beside_the_script(scratch, "the toy study, 100 seeds", 10, toy, rounds, share=0.2)
-    if images:
-        model, target = ("small_cnn", 2) if device == "cpu" else ("resnet18", 3)
+        yield _beside_the_script(bench.scratch, "the toy study, 100 seeds", 10, toy, bench.rounds, share=0.2)
+    if images := bench.images:
+        model, target, batch = ("resnet18", 3, 256) if bench.gpu else ("small_cnn", 2, 64)
+        k, seeds, epochs = (1, 1, 1) if bench.rehearsal else (4, 2, 16)
         study = {
             "datasets": ["images"],
             "models": [model],
             "augmentations": ["classic"],
-            "k": [4],
-            "seeds": 2,
+            "k": [k],
+            "seeds": seeds,
         }
         config = {
             "run": ["images"],
-            "device": device,
-            "datasets": {"images": {"type": "image_folder", "path": str(images.absolute()), "size": 32}},
-            "studies": {
-                "images": study | {"train": {"epochs": 16, "batch_size": 64 if device == "cpu" else 256}}
-            },
+            "device": bench.device,
+            "renderer": bench.renderer,
+            "datasets": {"images": {"type": "image_folder", "path": str(images), "size": 32}},
+            "studies": {"images": study | {"train": {"epochs": epochs, "batch_size": batch}}},
         }
-        yield _beside_the_script(scratch, f"a {model} study of {images.name}", target, config, rounds)
+        yield _beside_the_script(
+            bench.scratch, f"a {model} study of {images.name}", target, config, bench.rounds
+        )
+
+
+def fast(bench: Bench) -> None:
+    """The shipped study `cifar100_fast`, once. Its targets are for one H100."""
+    table("`cifar100_fast`", "measure", "figure", "target")
+    config: dict[str, Any] = {"run": ["cifar100_fast"], "device": bench.device, "renderer": bench.renderer}
+    config["datasets"] = {"cifar100": {"path": str(bench.images)}}
+    if bench.rehearsal:
+        fewer = {"augmentations": ["cutmix"], "k": [1], "seeds": 1, "train": {"epochs": 1}}
+        config["studies"] = {"cifar100_fast": fewer}
+    folder = project(bench.scratch / "fast", config)
+    minutes = timed(folder, "snakemake", "--cores", "all") / 60
+    summary = folder / "results" / "studies" / "cifar100_fast" / "summary.md"
+    baseline = pd.read_csv(summary.with_suffix(".csv")).query("regime == 'none'").test_acc.item()
+    line("time", f"{minutes:.1f} min", f"10 min {verdict(minutes <= 10)}")
+    line("the baseline's accuracy", f"{baseline:.1f}%", f"60% {verdict(baseline >= 60)}")
+    print(f"\n#{summary.read_text('utf-8')}")

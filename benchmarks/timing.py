@@ -11,7 +11,7 @@ OURS = "augworth"
 @dataclass(frozen=True)
 class Row:
     what: str
-    target: float
+    target: float | None
     rates: dict[str, list[float]]
     """Per contender and round; more is better."""
     aside: dict[str, list[float]] = field(default_factory=dict)
@@ -25,22 +25,27 @@ class Row:
         ratio = statistics.median(ratios)
         figures = [f"{name} {_figure(rate)}" for name, rate in typical.items()]
         figures += [f"({name} {_figure(statistics.median(rates))})" for name, rates in self.aside.items()]
-        verdict = "met" if ratio >= self.target else "MISSED"
+        target = f"{self.target:g}× {verdict(ratio >= self.target)}" if self.target else "–"
         spread = f"{ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(
-            f"| {self.what} | {spread} | {self.target:g}× {verdict} | {', '.join(figures)}{self.note} |",
-            flush=True,
-        )
+        line(self.what, spread, target, ", ".join(figures) + self.note)
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
 
 
 def _figure(rate: float) -> str:
     return f"{float(f'{rate:.3g}'):,.10g}"
 
 
-def heading(title: str, unit: str) -> None:
-    print(
-        f"\n### {title}\n\n| case | against the best peer | target | {unit} |\n|---|---|---|---|", flush=True
-    )
+def line(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    line(*columns)
+    line(*["---"] * len(columns))
 
 
 def rate(work: Callable[[], float], seconds: float) -> float:

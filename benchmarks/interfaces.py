@@ -1,0 +1,150 @@
+"""The commands and the Python API, on inputs that nothing was tuned to."""
+
+import itertools
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import torch
+import xarray
+import zarr
+from PIL import Image
+from torchvision.transforms import v2
+
+import augworth
+from augworth.draw.augmentation import Augmentation
+from augworth.draw.ops import parse_op
+from augworth.draw.samples import Samples
+from augworth.render.renderer import Renderer
+from benchmarks.bench import Bench
+from benchmarks.data import base_store, crops
+from benchmarks.pools import build
+from benchmarks.studies import project, timed
+from benchmarks.timing import OURS, Row, line, race, table
+
+RAND_AUGMENT = {"call": {"path": "torchvision.transforms.v2.RandAugment"}}
+COMMANDS = ("plan", "prepare", "pool", "train", "report")
+
+
+def posterise(image: np.ndarray) -> np.ndarray:
+    bits = np.random.randint(1, 5)  # noqa: NPY002
+    return image >> bits << bits
+
+
+class _Transformed(torch.utils.data.Dataset):
+    def __init__(self, x: Any, transform: Callable[[Any], Any]) -> None:
+        self.x, self.transform = x, transform
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, row: int) -> Any:
+        return self.transform(self.x[row])
+
+
+def _own_transform(bench: Bench, title: str, op: dict[str, Any], transform: Any, x: np.ndarray) -> Row:
+    """Both sides run the same code in a process per core, so the ratio is what seeding and moving cost."""
+    workers, rows, variants = os.cpu_count() or 1, np.arange(len(x)), itertools.count()
+    given = torch.from_numpy(x).permute(0, 3, 1, 2) if isinstance(transform, torch.nn.Module) else x
+    loader = torch.utils.data.DataLoader(
+        _Transformed(given, transform), 256, num_workers=workers, persistent_workers=True
+    )
+    with Renderer("cpu", workers=workers) as renderer:
+        samples = Samples(base_store(bench.scratch / title, x), "train", renderer.memory)
+        augmentation = Augmentation([parse_op(op)], samples, x.shape[1:], 0)
+        contenders = {
+            OURS: lambda: len(renderer.variants(augmentation, np.full_like(rows, next(variants)), rows).x),
+            "DataLoader": lambda: sum(map(len, loader)),
+        }
+        return Row(title, None, race(contenders, bench.rounds, 0.5))
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    small, large = crops(8192, (32, 32, 3)), crops(4096, (96, 96, 3))
+    own = {"call": {"path": f"{__name__}.posterise"}}
+    yield _own_transform(bench, "RandAugment through `call`, 32×32", RAND_AUGMENT, v2.RandAugment(), small)
+    yield _own_transform(bench, "a NumPy function through `call`, 96×96", own, posterise, large)
+
+    base = base_store(bench.scratch / "indexed", large, repeats=2)
+    count = build(base, path := bench.scratch / "indexed.zarr", 4, "flip") // 4
+    picks = np.sort(np.random.default_rng(0).choice(count, 64, replace=False))
+    for title, key in (
+        ("one variant of all samples", (1, slice(None))),
+        ("all variants of one sample", (slice(None), 7)),
+        ("64 scattered samples", (1, picks)),
+    ):
+        contenders = {
+            OURS: lambda key=key: len(augworth.open_pool(path)[key]),
+            "Zarr": lambda key=key: len(zarr.open_array(path / "x").oindex[key]),
+        }
+        yield Row(f"open a pool and read {title}", None, race(contenders, bench.rounds, 0.2))
+    datasets = {
+        OURS: lambda: augworth.open_pool(path).to_xarray(),
+        "xarray": lambda: xarray.open_zarr(path, consolidated=False),
+    }
+    contenders = {
+        name: lambda opened=opened: 4 * len(opened().x.max(["stored_variant", "height", "width"]).values)
+        for name, opened in datasets.items()
+    }
+    yield Row("reduce a pool in xarray", None, race(contenders, bench.rounds))
+
+
+def _many_classes(folder: Path) -> tuple[dict[str, Any], list[str]]:
+    x, y = crops(30_000, (28, 28, 1)), np.arange(30_000) % 1000
+    np.savez(folder / "data", x_train=x[:20_000], y_train=y[:20_000], x_test=x[20_000:], y_test=y[20_000:])
+    return {"type": "arrays", "path": "data.npz"}, ["flip_crop", "mixup"]
+
+
+def _photographs(folder: Path) -> tuple[dict[str, Any], list[str]]:
+    for number, pixels in enumerate(crops(1500, (375, 500, 3))):
+        (place := folder / "data" / str(number % 10)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(place / f"{number}.jpg", quality=90)
+    return {"type": "image_folder", "path": "data", "size": 96}, ["own", "cutmix"]
+
+
+def _clips(folder: Path) -> tuple[dict[str, Any], list[str]]:
+    for number, wave in enumerate(np.random.default_rng(0).uniform(-1, 1, (600, 5 * 22_050))):
+        (place := folder / "data" / str(number % 10)).mkdir(parents=True, exist_ok=True)
+        soundfile.write(place / f"{number}.wav", wave, 22_050)
+    return {"type": "audio_folder", "path": "data"}, ["spec_augment", "time_roll"]
+
+
+INPUTS = {
+    "30,000 grey 28×28 in 1,000 classes": _many_classes,
+    "1,500 JPEGs at 96×96, with RandAugment": _photographs,
+    "600 clips of 5 s": _clips,
+}
+
+
+def commands(bench: Bench) -> None:
+    """Ten brief runs of a narrow CNN each, so that all but training shows."""
+    table("Commands, in seconds", "input", *(f"`{name}`" for name in (*COMMANDS, "snakemake")))
+    for title, make in INPUTS.items():
+        (folder := bench.scratch / make.__name__).mkdir()
+        dataset, augmentations = make(folder)
+        study = {
+            "datasets": ["x"],
+            "models": ["narrow"],
+            "augmentations": augmentations,
+            "k": [2],
+            "seeds": 2,
+        }
+        config = {
+            "run": ["x"],
+            "device": "cpu",
+            "datasets": {"x": dataset},
+            "augmentations": {"own": [RAND_AUGMENT]},
+            "models": {"narrow": {"type": "small_cnn", "width": 4}},
+            "studies": {"x": study | {"train": {"epochs": 2}}},
+        }
+        project(folder, config)
+        seconds = {name: timed(folder, "augworth", name) for name in COMMANDS[:-1]}
+        shutil.rmtree(folder / "results" / "studies")
+        seconds["report"] = timed(folder, "augworth", "report")
+        shutil.rmtree(folder / "results")
+        seconds["snakemake"] = timed(folder, "snakemake", "--cores", "all")
+        line(title, *(f"{each:.1f}" for each in seconds.values()))
