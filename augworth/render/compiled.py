@@ -1,4 +1,4 @@
-"""Numba's set-up for the CPU renderer's loops, and three instructions that it has no words for.
+"""Numba's set-up for the CPU renderer's loops, and the instructions that it has no words for.
 
 Offsets count elements of a contiguous array, and nothing checks them.
 """
@@ -17,6 +17,7 @@ from numba.extending import intrinsic
 from augworth.draw import uniforms
 
 MIRRORED_PIXELS = 16
+WINDOW = 32
 
 # Numba renews its cache when a kernel's own file changes, but not when one that it calls into does.
 _SOURCES = hashlib.sha256(
@@ -65,6 +66,24 @@ def eight_bytes(typing: Any, array: Any, offset: Any) -> Any:
         return builder.load(_pointer(context, builder, array, arguments, ir.IntType(64)), align=1)
 
     return numba.uint64(array, numba.uint64), generate
+
+
+@intrinsic
+def pick(typing: Any, source: Any, start: Any, order: Any, first: Any, target: Any, landing: Any) -> Any:
+    """`WINDOW` bytes, each from within the `WINDOW` at `start`. LLVM makes one shuffle of the loop."""
+    run = ir.VectorType(ir.IntType(8), WINDOW)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        window = builder.load(_pointer(context, builder, source, arguments[:2], run), align=1)
+        places = builder.load(_pointer(context, builder, order, arguments[2:4], run), align=1)
+        picked = ir.Constant(run, ir.Undefined)
+        for lane in map(ir.IntType(32), range(WINDOW)):
+            byte = builder.extract_element(window, builder.extract_element(places, lane))
+            picked = builder.insert_element(picked, byte, lane)
+        builder.store(picked, _pointer(context, builder, target, arguments[4:], run), align=1)
+        return context.get_dummy_value()
+
+    return numba.void(source, numba.int64, order, numba.int64, target, numba.int64), generate
 
 
 @intrinsic

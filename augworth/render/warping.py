@@ -7,7 +7,16 @@ lanes. Images are (height, width × channels), and unsigned indices spare Numba 
 import numpy as np
 from numba import float32, int32, uint8, uint32, uint64
 
-from augworth.render.compiled import MIRRORED_PIXELS, copy, eight_bytes, inline, kernel, mirror_rgb
+from augworth.render.compiled import (
+    MIRRORED_PIXELS,
+    WINDOW,
+    copy,
+    eight_bytes,
+    inline,
+    kernel,
+    mirror_rgb,
+    pick,
+)
 
 
 @kernel
@@ -15,7 +24,7 @@ def warp(data: np.ndarray, index: np.ndarray, matrices: np.ndarray, channels: in
     """Each sample takes the cheapest way that its own matrix allows."""
     height, length = data.shape[1:]
     # A black rim, one pixel before and two after, stands in for every test of a border.
-    padded, blank = np.empty((height + 4, length + 3 * channels + 8), np.uint8), False
+    padded, blank = np.empty((height + 4, length + 3 * channels + WINDOW), np.uint8), False
     for sample in range(len(out)):
         image, m = data[index[sample]], matrices[sample]
         upright = m[0, 1] == 0 and m[1, 0] == 0
@@ -57,9 +66,9 @@ def _move(image: np.ndarray, m: np.ndarray, channels: int, out: np.ndarray) -> N
         if not mirrored:
             copy(image, here, out, there, count)
         elif channels == 3 and count >= run:
-            for done in range(0, count, run):
-                at = min(done, count - run)
+            for at in range(0, count - run, run):
                 mirror_rgb(source, here + at, target, there + count - run - at)
+            mirror_rgb(source, here + count - run, target, there)
         else:
             for channel in range(channels):
                 for x in range(0, count, channels):
@@ -76,15 +85,20 @@ def _split(position: float, last: float) -> tuple[int, float]:
 
 
 @inline
+def _lerp(start: float, end: float, share: float) -> float:
+    return start + share * (end - start)
+
+
+@inline
 def _between(pair: int, channel: int, channels: int, share: float) -> float:
     left = float32(int32(uint8(uint32(pair) >> uint32(8 * channel))))
     right = float32(int32(uint8(uint32(pair >> uint64(8 * channels)) >> uint32(8 * channel))))
-    return left + share * (right - left)
+    return _lerp(left, right, share)
 
 
 @inline
 def _rounded(above: float, below: float, share: float) -> int:
-    return uint8(int32(above + share * (below - above) + float32(0.5)))
+    return uint8(int32(_lerp(above, below, share) + float32(0.5)))
 
 
 @inline
@@ -122,38 +136,52 @@ def _turn(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: np.
             _blend_row(top, bottom, shares, 1, out[y])
 
 
-@inline
-def _stretch_row(pairs: np.ndarray, shares: np.ndarray, channels: int, line: np.ndarray) -> None:
-    for x in range(len(pairs)):
-        pair, share = pairs[x], shares[x]
-        for c in range(channels):
-            line[channels * x + c] = _between(pair, c, channels, share)
+@kernel
+def _windows(columns: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cuts a row into runs of pixels whose `columns` fit one window.
+
+    Gives where each run is read and where it lands, and each byte's place within its window.
+    """
+    runs, order = np.empty((len(columns), 2), np.int64), np.zeros(len(columns) * channels + WINDOW, np.uint8)
+    most, count, x = WINDOW // channels, 0, 0
+    while x < len(columns):
+        last = min(x + most, len(columns)) - 1
+        while abs(columns[last] - columns[x]) >= most:
+            last -= 1
+        low = min(columns[x], columns[last])
+        runs[count, 0], runs[count, 1] = low * channels, x * channels
+        for pixel in range(x, last + 1):
+            for channel in range(channels):
+                order[uint64(pixel * channels + channel)] = (
+                    columns[uint64(pixel)] - low
+                ) * channels + channel
+        count, x = count + 1, last + 1
+    return runs[:count], order
 
 
 @kernel
 def _stretch(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: np.ndarray) -> None:
     """A crop and resize, for which each source row is stretched only once."""
-    count, stride = out.shape[1] // channels, padded.shape[1]
-    offsets, shares, pairs = (
-        np.empty(count, np.uint32),
-        np.empty(count, np.float32),
-        np.empty(count, np.uint64),
-    )
-    for x in range(count):
-        column, shares[x] = _split(float32(m[0, 2] + 1 + m[0, 0] * x), float32(width + 1))
-        offsets[x] = column * channels
-    lines, held = np.empty((2, count * channels), np.float32), np.full(2, -1)
+    length, stride = out.shape[1], padded.shape[1]
+    columns, shares = np.empty(length // channels, np.int64), np.empty(length, np.float32)
+    for x in range(len(columns)):
+        columns[x], share = _split(float32(m[0, 2] + 1 + m[0, 0] * x), float32(width + 1))
+        for channel in range(channels):
+            shares[uint64(x * channels + channel)] = share
+    runs, order = _windows(columns, channels)
+    left, right = np.empty(len(order), np.uint8), np.empty(len(order), np.uint8)
+    lines, held = np.empty((2, length), np.float32), np.full(2, -1)
     for y in range(len(out)):
         first, down = _split(float32(m[1, 2] + 1 + m[1, 1] * y), float32(len(padded) - 3))
         for row in range(first, first + 2):
             if held[row % 2] != row:
-                held[row % 2] = row
-                for x in range(count):
-                    pairs[x] = eight_bytes(padded, uint64(row * stride) + uint64(offsets[x]))
-                if channels == 3:
-                    _stretch_row(pairs, shares, 3, lines[row % 2])
-                else:
-                    _stretch_row(pairs, shares, 1, lines[row % 2])
+                held[row % 2], line = row, lines[row % 2]
+                for run in range(len(runs)):
+                    start, at = row * stride + runs[run, 0], runs[run, 1]
+                    pick(padded, start, order, at, left, at)
+                    pick(padded, start + channels, order, at, right, at)
+                for x in range(length):
+                    line[x] = _lerp(float32(int32(left[x])), float32(int32(right[x])), shares[x])
         above, below, target = lines[first % 2], lines[1 - first % 2], out[y]
-        for x in range(len(target)):
+        for x in range(length):
             target[x] = _rounded(above[x], below[x], down)
