@@ -1,6 +1,7 @@
 """Rendering, draws included, one op at a time: batches in memory to batches in memory, on one core or a GPU."""
 
 import itertools
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -22,13 +23,13 @@ IMAGE_OPS = [
 ]
 # torchaudio has no time warp, so both sides only mask.
 SPECTROGRAM_OPS = {"spec_augment": {"warp": 0}, "time_roll": {}, "mixup": {}}
-# Shape, samples, ops, and the batch sizes of which each contender gets its better one.
+# Shape, samples, ops, and the batch sizes of which each contender gets its best.
 CASES = [
-    ((32, 32, 3), 8192, IMAGE_OPS, (128, 1024)),
-    ((224, 224, 3), 512, IMAGE_OPS, (8, 64, 128)),
-    ((256, 431, 1), 128, list(SPECTROGRAM_OPS), (4, 32)),
+    ((32, 32, 3), 8192, IMAGE_OPS, (128, 512, 2048)),
+    ((224, 224, 3), 512, IMAGE_OPS, (4, 8, 32, 64)),
+    ((256, 431, 1), 128, list(SPECTROGRAM_OPS), (4, 8, 16, 32)),
     ((96, 96, 3), 2048, ["classic"], (32, 256)),
-    ((28, 28, 1), 8192, ["classic"], (128, 1024)),
+    ((28, 28, 1), 8192, ["classic"], (128, 512, 2048)),
 ]
 
 
@@ -100,7 +101,9 @@ def _race(
             if name == OURS or _works(peer, size):
                 tried[name, size] = _batches(peer, len(x), size, bench.device)
     seconds = 0 if bench.rehearsal else 0.2
-    trial = race(tried, 1, seconds / 3)
+    trial = {
+        key: statistics.median(rates) for key, rates in race(tried, min(bench.rounds, 3), seconds / 8).items()
+    }
     best = {name: tried[name, size] for name, size in sorted(trial, key=trial.__getitem__)}
     return race({OURS: best.pop(OURS)} | best, bench.rounds, seconds)
 

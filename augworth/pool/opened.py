@@ -13,10 +13,10 @@ from augworth.draw.samples import Samples, centre
 from augworth.errors import AugworthError, DamagedError
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, PoolTask, read_attributes
 from augworth.pool.lazy import LazyArray
-from augworth.pool.order import window_rows, windows
+from augworth.pool.order import window_rows
 from augworth.prepare.base import BaseStore
 from augworth.store.chunks import Array, Index, Store
-from augworth.store.memory import Memory, ahead, gather
+from augworth.store.memory import Memory, gather
 
 if TYPE_CHECKING:
     import torch
@@ -75,21 +75,18 @@ class OpenedPool:
         y holds class numbers, or class probabilities where the pool mixes labels or `soft_labels`
         asks for them. `cross_entropy` takes both.
         """
-        import torch
+        from augworth.pool.batches import shuffled_batches, with_soft_labels
 
         if batch_size < 1:
             raise AugworthError(f"batch_size must be at least 1, not {batch_size}.")
-        variant, labels = epoch % self.k, torch.from_numpy(self.label)
-        if soft_labels is None:
-            soft_labels = self._mixes_labels
-        if not soft_labels:
-            yield from self._shuffled(variant, epoch, batch_size, self.label)
-            return
-        weight, partner = torch.from_numpy(self.weight[variant]), labels[self.partner[variant]]
-        for x, rows in self._shuffled(variant, epoch, batch_size, np.arange(len(self))):
-            own = weight[rows, None]
-            y = torch.zeros(len(rows), len(self.classes)).scatter_(1, labels[rows, None], own)
-            yield x, y.scatter_add_(1, partner[rows, None], 1 - own)
+        variant, soft = epoch % self.k, self._mixes_labels if soft_labels is None else soft_labels
+        beside = np.arange(len(self)) if soft else self.label
+        batches = shuffled_batches(self.attributes, partial(self._window, variant), beside, epoch, batch_size)
+        if not soft:
+            return batches
+        return with_soft_labels(
+            batches, self.label, self.partner[variant], self.weight[variant], len(self.classes)
+        )
 
     def to_xarray(self) -> "xarray.Dataset":
         """The stored arrays, lazily through Dask."""
@@ -197,30 +194,6 @@ class OpenedPool:
     def _mixes_labels(self) -> bool:
         return any((self.weight[variant] != 1).any() for variant in range(self.k))
 
-    def _shuffled(
-        self, variant: int, epoch: int, size: int, beside: np.ndarray
-    ) -> Iterator[tuple["torch.Tensor", "torch.Tensor"]]:
-        """Batches with their samples' entries of `beside`. One may span two windows."""
-        import torch
-
-        about = self.attributes
-        held: list[tuple[torch.Tensor, torch.Tensor]] = []
-        order_of_windows = windows(about.seed, about.blocks, epoch)
-        loaded = (torch.from_numpy(self._window(variant, blocks)) for blocks in order_of_windows)
-        for blocks, data in zip(order_of_windows, ahead(loaded) if about.blocks > 1 else loaded, strict=True):
-            rows = window_rows(blocks, about.block, about.samples)
-            order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
-            room = size - sum(len(part) for _, part in held)
-            cuts = list(range(room, len(rows), size))
-            pieces = (torch.from_numpy(each).tensor_split(cuts) for each in (order, beside[rows[order]]))
-            for index, part in zip(*pieces, strict=True):
-                held.append((data.index_select(0, index), part))
-                if index.shape[0] == room:
-                    yield _joined(held)
-                    held, room = [], size
-        if held:
-            yield _joined(held)
-
     def _window(self, variant: int, blocks: np.ndarray) -> np.ndarray:
         about = self.attributes
         if variant >= about.stored_variants:
@@ -261,13 +234,3 @@ class OpenedPool:
             return self.store.read(array, index, **how)
         except DamagedError as damage:
             raise DamagedError(f"{damage} Run `augworth verify --repair` on the pool.") from None
-
-
-def _joined(parts: list[tuple["torch.Tensor", "torch.Tensor"]]) -> tuple["torch.Tensor", "torch.Tensor"]:
-    import torch
-
-    return (
-        parts[0]
-        if len(parts) == 1
-        else (torch.cat([x for x, _ in parts]), torch.cat([rows for _, rows in parts]))
-    )
