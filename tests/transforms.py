@@ -1,11 +1,16 @@
 """A user's own augmentations and model, as the tests name them by import path."""
 
 import numpy as np
+import torch
 from torch import nn
 
 
 def speckle(image, amount=40):
     return np.clip(image + np.random.randint(-amount, amount, image.shape), 0, 255).astype(np.uint8)  # noqa: NPY002
+
+
+def thread_count(image):
+    return np.full_like(image, torch.get_num_threads())
 
 
 def unseeded(image):

@@ -22,8 +22,12 @@ from augworth.errors import AugworthError
 from augworth.store import code
 
 _REPLAYS = 2
-_TASK_BYTES = 8 * 2**20
-_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "CUDA_VISIBLE_DEVICES": ""}
+# Larger messages move through a pipe at half the speed, and leave workers idle at the end.
+_TASK_BYTES = 2**20
+# Snakemake sets each of these to the job's cores, which the workers already fill.
+_THREADS = ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "GOTO_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
+_ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREADS}
+_ENVIRONMENT |= {"NO_ALBUMENTATIONS_UPDATE": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 
 def call_in_workers(step: HostCall, samples: np.ndarray, workers: int) -> None:
@@ -40,6 +44,7 @@ def call_in_workers(step: HostCall, samples: np.ndarray, workers: int) -> None:
         functools.partial(_call, Path.cwd(), step.spec),
         (samples[p] for p in parts),
         (step.key[p] for p in parts),
+        (_REPLAYS * (number < workers) for number in range(tasks)),
     )
     for part, result in zip(parts, results, strict=True):
         samples[part] = result
@@ -57,7 +62,7 @@ def _exit_with_parent() -> None:
     threading.Thread(target=watch, args=(psutil.Process(os.getppid()),), daemon=True).start()
 
 
-def _call(folder: Path, spec: str, samples: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _call(folder: Path, spec: str, samples: np.ndarray, keys: np.ndarray, replays: int) -> np.ndarray:
     # Workers are reused, and may have been started from another working folder.
     os.chdir(folder)
     op, transform = _build(spec)
@@ -70,7 +75,7 @@ def _call(folder: Path, spec: str, samples: np.ndarray, keys: np.ndarray) -> np.
                 f"{op.path} failed with {error!r}. If it wants another type, set `input` to numpy, tensor or pil."
             ) from error
         target[...] = _checked(op, result, sample)
-    for sample, key, result in zip(samples[:_REPLAYS], keys.tolist(), out, strict=False):
+    for sample, key, result in zip(samples[:replays], keys.tolist(), out, strict=False):
         if not np.array_equal(
             transform(sample.copy(), key).reshape(sample.shape).astype(out.dtype), result, equal_nan=True
         ):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from joblib.externals.loky import get_reusable_executor
 from scipy.ndimage import affine_transform
 
 from augworth.draw.primitives import Noise
@@ -104,6 +105,12 @@ class TestUsersCallables:
         assert np.array_equal(render(bases(), ops, rows=[30, 2, 11], workers=2)[2], whole[[30, 2, 11]])
         first, second = (render(bases(), [{"call": call}], variant=variant)[2] for variant in (0, 1))
         assert (first != second).any(axis=(1, 2, 3)).mean() > 0.9
+
+    def test_a_worker_keeps_to_one_thread_under_snakemake(self, bases, monkeypatch):
+        get_reusable_executor().shutdown()
+        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+            monkeypatch.setenv(name, "2")
+        assert (render(bases(), [{"call": {"path": "tests.transforms.thread_count"}}])[2] == 1).all()
 
     @pytest.mark.parametrize("channels", [1, 3])
     @pytest.mark.parametrize(
