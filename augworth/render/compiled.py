@@ -18,6 +18,8 @@ from augworth.draw import uniforms
 
 MIRRORED_PIXELS = 16
 WINDOW = 32
+_LINE_BYTES = 64
+_AHEAD_BYTES = 8192
 
 # Numba renews its cache when a kernel's own file changes, but not when one that it calls into does.
 _SOURCES = hashlib.sha256(
@@ -56,6 +58,47 @@ def copy(typing: Any, source: Any, start: Any, target: Any, landing: Any, count:
         return context.get_dummy_value()
 
     return numba.void(source, numba.int64, target, numba.int64, numba.int64), generate
+
+
+@intrinsic
+def read_ahead(typing: Any, array: Any, offset: Any) -> Any:
+    """Ask for what lies some rows on, into the second cache level: the first can await too few lines."""
+    byte, word = ir.IntType(8), ir.IntType(32)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.gep(_pointer(context, builder, array, arguments, byte), [word(_AHEAD_BYTES)])
+        kind = ir.FunctionType(ir.VoidType(), [place.type, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [place, word(0), word(2), word(1)])
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.int64), generate
+
+
+@intrinsic
+def _copy_line(typing: Any, source: Any, start: Any, target: Any, landing: Any) -> Any:
+    line = ir.VectorType(ir.IntType(8), _LINE_BYTES)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        content = builder.load(_pointer(context, builder, source, arguments[:2], line), align=1)
+        builder.store(content, _pointer(context, builder, target, arguments[2:], line), align=1)
+        return context.get_dummy_value()
+
+    return numba.void(source, numba.int64, target, numba.int64), generate
+
+
+@inline
+def copy_row(source: Any, start: int, target: Any, landing: int, count: int) -> None:
+    """`copy` for a row among many, where memcpy would wait for memory anew at each."""
+    line = _LINE_BYTES // source.itemsize
+    if count < line:
+        copy(source, start, target, landing, count)
+    else:
+        for at in range(0, count - line, line):
+            read_ahead(source, start + at)
+            _copy_line(source, start + at, target, landing + at)
+        read_ahead(source, start + count - line)
+        _copy_line(source, start + count - line, target, landing + count - line)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, int32, uint8, uint64
 
 from augworth.draw.uniforms import STEP, scramble
-from augworth.render.compiled import copy, inline, kernel
+from augworth.render.compiled import copy, copy_row, inline, kernel
 
 # Elements of noise at a time: whole words and whole pixels.
 _STRETCH = 768
@@ -60,15 +60,9 @@ def roll(data: np.ndarray, index: np.ndarray, shifts: np.ndarray, out: np.ndarra
     height, length = out.shape[1:]
     for sample in range(len(out)):
         source, target, shift = data[index[sample]], out[sample], shifts[sample]
-        # One long copy places all but each row's shorter, wrapped end.
-        if 2 * shift <= length:
-            copy(source, 0, target, shift, source.size - shift)
-            for start in range(0, height * length, length):
-                copy(source, start + length - shift, target, start, shift)
-        else:
-            copy(source, length - shift, target, 0, source.size - length + shift)
-            for start in range(0, height * length, length):
-                copy(source, start, target, start + shift, length - shift)
+        for start in range(0, height * length, length):
+            copy_row(source, start, target, start + shift, length - shift)
+            copy_row(source, start + length - shift, target, start, shift)
 
 
 @kernel

@@ -11,11 +11,13 @@ from augworth.render.compiled import (
     MIRRORED_PIXELS,
     WINDOW,
     copy,
+    copy_row,
     eight_bytes,
     inline,
     kernel,
     mirror_rgb,
     pick,
+    read_ahead,
 )
 
 
@@ -37,7 +39,7 @@ def warp(data: np.ndarray, index: np.ndarray, matrices: np.ndarray, channels: in
         for y in (
             range(max(int(min(ends)) - 1, 0), min(int(max(ends)) + 3, height)) if upright else range(height)
         ):
-            copy(image, y * length, padded, (y + 1) * padded.shape[1] + channels, length)
+            copy_row(image, y * length, padded, (y + 1) * padded.shape[1] + channels, length)
         if upright:
             _stretch(padded, m, channels, length // channels, out[sample])
         else:
@@ -64,9 +66,10 @@ def _move(image: np.ndarray, m: np.ndarray, channels: int, out: np.ndarray) -> N
             continue
         here, there = (first + step * y) * length + start, y * wanted + landing
         if not mirrored:
-            copy(image, here, out, there, count)
+            copy_row(source, here, target, there, count)
         elif channels == 3 and count >= run:
             for at in range(0, count - run, run):
+                read_ahead(source, here + at)
                 mirror_rgb(source, here + at, target, there + count - run - at)
             mirror_rgb(source, here + count - run, target, there)
         else:
