@@ -18,7 +18,7 @@ from benchmarks.bench import Bench
 from benchmarks.timing import OURS, Row, table
 
 PARTS = {
-    "cpu": ("render", "pools", "epochs", "studies", "prepare", "interfaces", "commands", "scaling"),
+    "cpu": ("render", "pools", "epochs", "studies", "prepare", "api", "commands", "scaling"),
     "cuda": ("tests", "render", "epochs", "fast", "studies"),
 }
 OURS_AND_PEERS = "augworth torch torchvision numba kornia albumentations nvidia-dali-cuda130 ffcv litdata"
@@ -60,7 +60,7 @@ def _show(title: str, unit: str, rows: Iterable[Row]) -> None:
 
 
 def _run(part: str, bench: Bench) -> None:
-    from benchmarks import epochs, interfaces, pools, render, scaling, studies
+    from benchmarks import api, commands, epochs, pools, render, scaling, studies
 
     match part:
         case "tests":
@@ -79,10 +79,10 @@ def _run(part: str, bench: Bench) -> None:
             studies.fast(bench)
         case "prepare":
             _show("Prepare", "files/s", _prepare(bench.photos, bench.rounds))
-        case "interfaces":
-            _show("Your own code and the Python API", "samples/s", interfaces.rows(bench))
+        case "api":
+            _show("Your own code and the Python API", "samples/s", api.rows(bench))
         case "commands":
-            interfaces.commands(bench)
+            commands.show(bench)
         case "scaling":
             scaling.show(bench)
 

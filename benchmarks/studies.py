@@ -16,6 +16,7 @@ from augworth.cli.init import create_project
 from benchmarks.bench import Bench
 from benchmarks.timing import OURS, Row, line, table, verdict
 
+MOST_ROUNDS = 3
 ARM = ["dataset", "augmentation", "regime"]
 
 
@@ -50,7 +51,7 @@ def _beside_the_script(
         root, "timeit", "-n1", "-r1", "import benchmarks.plain_study, torch._dynamo, sklearn.datasets"
     )
     rates: dict[str, list[float]] = {OURS: [], "the script": []}
-    for turn in range(rounds):
+    for turn in range(min(rounds, MOST_ROUNDS)):
         folder = project(scratch / f"{name}{turn}", config)
         seconds = timed(folder, "snakemake", "--cores", "all")
         ours = pd.read_csv(folder / "results" / "studies" / name / "runs.csv")

@@ -39,4 +39,4 @@ def create_project(folder: Path) -> None:
         if not (target := folder / name).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(text, "utf-8")
-    print(f"Made {folder}. In it, run: snakemake --cores all")
+    print(f"The project is ready. In {folder.absolute()}, run: snakemake --cores all")

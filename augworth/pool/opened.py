@@ -131,16 +131,11 @@ class OpenedPool:
 
     def damage(self) -> list[tuple[Array, Index]]:
         """Every chunk that is missing or altered. One chunk per core is in memory at a time."""
-        from dask import threaded
-
         chunks = self.attributes.chunks()
         self.store.listed()
-        graph = {str(n): (lambda chunk=chunk: self.store.intact(*chunk),) for n, chunk in enumerate(chunks)}
-        return [
-            chunk
-            for chunk, intact in zip(chunks, threaded.get(graph, list(graph)), strict=True)
-            if not intact
-        ]
+        with ThreadPoolExecutor(os.cpu_count()) as readers:
+            intact = readers.map(lambda chunk: self.store.intact(*chunk), chunks)
+            return [chunk for chunk, whole in zip(chunks, intact, strict=True) if not whole]
 
     def altered_metadata(self) -> list[str]:
         """The arrays that a Zarr reader would see with another layout than they have."""

@@ -91,10 +91,7 @@ def _hash_files(paths: list[str]) -> dict[str, str]:
     for path in paths:
         try:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-                md5 = new_md5()
-                while piece := file.read(2**18):
-                    md5.update(piece)
-            sums[path] = md5.hexdigest()
+                sums[path] = hashlib.file_digest(file, new_md5).hexdigest()
         except OSError:
             # Prepare names it later, together with the files that do not decode.
             sums[path] = UNREADABLE

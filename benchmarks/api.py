@@ -1,18 +1,14 @@
-"""The commands and the Python API, on inputs that nothing was tuned to."""
+"""A user's own transform, and reading a pool from Python."""
 
 import itertools
 import os
-import shutil
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 import xarray
 import zarr
-from PIL import Image
 from torchvision.transforms import v2
 
 import augworth
@@ -23,11 +19,9 @@ from augworth.render.renderer import Renderer
 from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.pools import build
-from benchmarks.studies import project, timed
-from benchmarks.timing import OURS, Row, line, race, table
+from benchmarks.timing import OURS, Row, race
 
 RAND_AUGMENT = {"call": {"path": "torchvision.transforms.v2.RandAugment"}}
-COMMANDS = ("plan", "prepare", "pool", "train", "report")
 
 
 def posterise(image: np.ndarray) -> np.ndarray:
@@ -91,60 +85,3 @@ def rows(bench: Bench) -> Iterator[Row]:
         for name, opened in datasets.items()
     }
     yield Row("reduce a pool in xarray", None, race(contenders, bench.rounds))
-
-
-def _many_classes(folder: Path) -> tuple[dict[str, Any], list[str]]:
-    x, y = crops(30_000, (28, 28, 1)), np.arange(30_000) % 1000
-    np.savez(folder / "data", x_train=x[:20_000], y_train=y[:20_000], x_test=x[20_000:], y_test=y[20_000:])
-    return {"type": "arrays", "path": "data.npz"}, ["flip_crop", "mixup"]
-
-
-def _photographs(folder: Path) -> tuple[dict[str, Any], list[str]]:
-    for number, pixels in enumerate(crops(1500, (375, 500, 3))):
-        (place := folder / "data" / str(number % 10)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(place / f"{number}.jpg", quality=90)
-    return {"type": "image_folder", "path": "data", "size": 96}, ["own", "cutmix"]
-
-
-def _clips(folder: Path) -> tuple[dict[str, Any], list[str]]:
-    for number, wave in enumerate(np.random.default_rng(0).uniform(-1, 1, (600, 5 * 22_050))):
-        (place := folder / "data" / str(number % 10)).mkdir(parents=True, exist_ok=True)
-        soundfile.write(place / f"{number}.wav", wave, 22_050)
-    return {"type": "audio_folder", "path": "data"}, ["spec_augment", "time_roll"]
-
-
-INPUTS = {
-    "30,000 grey 28×28 in 1,000 classes": _many_classes,
-    "1,500 JPEGs at 96×96, with RandAugment": _photographs,
-    "600 clips of 5 s": _clips,
-}
-
-
-def commands(bench: Bench) -> None:
-    """Ten brief runs of a narrow CNN each, so that all but training shows."""
-    table("Commands, in seconds", "input", *(f"`{name}`" for name in (*COMMANDS, "snakemake")))
-    for title, make in INPUTS.items():
-        (folder := bench.scratch / make.__name__).mkdir()
-        dataset, augmentations = make(folder)
-        study = {
-            "datasets": ["x"],
-            "models": ["narrow"],
-            "augmentations": augmentations,
-            "k": [2],
-            "seeds": 2,
-        }
-        config = {
-            "run": ["x"],
-            "device": "cpu",
-            "datasets": {"x": dataset},
-            "augmentations": {"own": [RAND_AUGMENT]},
-            "models": {"narrow": {"type": "small_cnn", "width": 4}},
-            "studies": {"x": study | {"train": {"epochs": 2}}},
-        }
-        project(folder, config)
-        seconds = {name: timed(folder, "augworth", name) for name in COMMANDS[:-1]}
-        shutil.rmtree(folder / "results" / "studies")
-        seconds["report"] = timed(folder, "augworth", "report")
-        shutil.rmtree(folder / "results")
-        seconds["snakemake"] = timed(folder, "snakemake", "--cores", "all")
-        line(title, *(f"{each:.1f}" for each in seconds.values()))
