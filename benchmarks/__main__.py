@@ -1,21 +1,19 @@
 """augworth beside its peers, as Markdown tables. See docs/performance.md."""
 
 import argparse
-import contextlib
-import io
 import os
 import platform
 import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.timing import OURS, Row, table
+from benchmarks.timing import Row, table
 
 PARTS = {
     "cpu": ("render", "pools", "epochs", "studies", "prepare", "api", "commands", "scaling"),
@@ -38,21 +36,6 @@ def _hardware(device: str) -> str:
     return f"{processor} ({vectors}){gpu}; Python {platform.python_version()}, {versions}."
 
 
-def _prepare(photos: Path | None, rounds: int) -> Iterator[Row]:
-    from benchmarks import prepare
-
-    keys = {"workers": os.cpu_count() or 1, "repeats": rounds}
-    # The files repeat, which prepare would report as duplicates on every round.
-    with contextlib.redirect_stderr(io.StringIO()):
-        done = {"log-mel features": prepare.compare_log_mels(**keys)}
-        done |= {"native-size JPEGs to 256×256": prepare.compare_jpegs(photos, **keys)} if photos else {}
-    for what, result in done.items():
-        rates = {OURS: result.ours.wall, "DataLoader": result.peer.wall}
-        yield Row(
-            what, 1, {name: [result.samples / seconds for seconds in wall] for name, wall in rates.items()}
-        )
-
-
 def _show(title: str, unit: str, rows: Iterable[Row]) -> None:
     table(title, "case", "against the best peer", "target", unit)
     for row in rows:
@@ -60,7 +43,7 @@ def _show(title: str, unit: str, rows: Iterable[Row]) -> None:
 
 
 def _run(part: str, bench: Bench) -> None:
-    from benchmarks import api, commands, epochs, pools, render, scaling, studies
+    from benchmarks import api, commands, epochs, pools, prepare, render, scaling, studies
 
     match part:
         case "tests":
@@ -78,7 +61,7 @@ def _run(part: str, bench: Bench) -> None:
         case "fast":
             studies.fast(bench)
         case "prepare":
-            _show("Prepare", "files/s", _prepare(bench.photos, bench.rounds))
+            _show("Prepare", "files/s", prepare.rows(bench))
         case "api":
             _show("Your own code and the Python API", "samples/s", api.rows(bench))
         case "commands":

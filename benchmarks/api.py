@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from augworth.draw.ops import parse_op
 from augworth.draw.samples import Samples
 from augworth.render.renderer import Renderer
 from benchmarks.bench import Bench
-from benchmarks.data import base_store, crops
+from benchmarks.data import Mapped, base_store, crops
 from benchmarks.pools import build
 from benchmarks.timing import OURS, Row, race
 
@@ -29,23 +29,12 @@ def posterise(image: np.ndarray) -> np.ndarray:
     return image >> bits << bits
 
 
-class _Transformed(torch.utils.data.Dataset):
-    def __init__(self, x: Any, transform: Callable[[Any], Any]) -> None:
-        self.x, self.transform = x, transform
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def __getitem__(self, row: int) -> Any:
-        return self.transform(self.x[row])
-
-
 def _own_transform(bench: Bench, title: str, op: dict[str, Any], transform: Any, x: np.ndarray) -> Row:
     """Both sides run the same code in a process per core, so the ratio is what seeding and moving cost."""
     workers, rows, variants = os.cpu_count() or 1, np.arange(len(x)), itertools.count()
     given = torch.from_numpy(x).permute(0, 3, 1, 2) if isinstance(transform, torch.nn.Module) else x
     loader = torch.utils.data.DataLoader(
-        _Transformed(given, transform), 256, num_workers=workers, persistent_workers=True
+        Mapped(given, transform), 256, num_workers=workers, persistent_workers=True
     )
     with Renderer("cpu", workers=workers) as renderer:
         samples = Samples(base_store(bench.scratch / title, x), "train", renderer.memory)

@@ -1,6 +1,9 @@
 """Inputs for the benchmarks, cut from scikit-learn's two sample photographs."""
 
+import itertools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -25,6 +28,32 @@ def class_folders(root: Path, each: int) -> Path:
         (place := places[number % len(places)]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(place / f"{number}.png")
     return root
+
+
+def jpegs(folder: Path) -> list[Path]:
+    return sorted(file.resolve() for file in folder.rglob("*") if file.suffix.lower() in (".jpg", ".jpeg"))
+
+
+def linked(files: list[Path], samples: int, scratch: Path) -> Path:
+    """A dataset of links that repeat `files`. A tenth is the test split."""
+    for number, file in zip(range(samples), itertools.cycle(files)):
+        folder = scratch / "data" / ("train" if number % 10 else "test") / str(number // 10 % 2)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}{file.suffix}").symlink_to(file)
+    return scratch / "data"
+
+
+class Mapped:
+    """A dataset for a DataLoader: `function` of each item."""
+
+    def __init__(self, items: Any, function: Callable[[Any], Any]) -> None:
+        self.items, self.function = items, function
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.function(self.items[index])
 
 
 def base_store(path: Path, x: np.ndarray, repeats: int = 1) -> BaseStore:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.bench import Bench
-from benchmarks.data import base_store, crops
+from benchmarks.data import base_store, crops, jpegs, linked
 from benchmarks.pools import build
 from benchmarks.studies import project, timed
 from benchmarks.timing import line, table
@@ -86,6 +86,13 @@ def show(bench: Bench) -> None:
     for folder in toys:
         shutil.rmtree(folder / "results" / "studies")
     pair("`augworth report` on its records", *(timed(folder, "augworth", "report") for folder in toys))
+    if bench.photos:
+        images = {"x": {"type": "image_folder", "path": "data", "size": 256}}
+        study = {"datasets": ["x"], "models": ["mlp"], "augmentations": ["flip"]}
+        config = {"run": ["x"], "datasets": images, "studies": {"x": study}}
+        roots = [linked(jpegs(bench.photos), n, scratch / f"photos{n}").parent for n in (1500, 15_000)]
+        peaks = [_peak_mb(project(root, config), "prepare") for root in roots]
+        pair("peak memory of prepare, on 1,500 JPEGs", *peaks, unit="MB")
     folders = [_streamed(scratch / f"streamed{samples}", samples) for samples in (5200, 52_000)]
     for folder in folders:
         timed(folder, "augworth", "prepare")
