@@ -48,6 +48,8 @@ def _in_scratch(scratch: Path, work: Callable[[Path], float]) -> Callable[[], fl
 
 
 def _drain(batches: Iterable[Any]) -> int:
+    # Anew each time, as FFCV sets torch's threads to its own worker count, for everyone.
+    torch.set_num_threads(os.cpu_count() or 1)
     return sum(len(batch[0]) for batch in batches)
 
 
@@ -76,7 +78,6 @@ def rows(bench: Bench) -> Iterator[Row]:
     ours = _in_scratch(scratch, lambda path: build(base, path, 1))
     yield Row("building a pool of classic", 2, race({OURS: ours} | builders, rounds))
 
-    torch.set_num_threads(os.cpu_count() or 1)
     build(base, path := scratch / "warm.zarr", 1)
     pool, epochs = augworth.open_pool(path), itertools.count()
     readers = {OURS: lambda: _drain(pool.batches(BATCH, next(epochs)))} | _readers(
