@@ -51,7 +51,7 @@ def _move(image: np.ndarray, m: np.ndarray, channels: int, out: np.ndarray) -> N
     """Flips and shifts by whole pixels."""
     (height, length), wanted, mirrored = image.shape, out.shape[1], m[0, 0] < 0
     if image.shape == out.shape and m[0, 0] == 1 and m[1, 1] == 1 and m[0, 2] == 0 and m[1, 2] == 0:
-        copy(image, 0, out, 0, image.size)
+        copy_row(image, 0, out, 0, image.size)
         return
     low = int(m[0, 2]) * channels - (wanted - channels) * mirrored
     start = max(low, 0)
