@@ -16,7 +16,7 @@ Pair = tuple[torch.Tensor, torch.Tensor]
 def shuffled_batches(
     about: PoolAttributes, read: Callable[[np.ndarray], np.ndarray], beside: np.ndarray, epoch: int, size: int
 ) -> Iterator[Pair]:
-    """Samples with their entries of `beside`. `read` gives the samples of a window's blocks."""
+    """Samples with their entries of `beside`. What `read` gives for a window must outlast its next call."""
     order_of_windows = windows(about.seed, about.blocks, epoch)
     loaded = (torch.from_numpy(read(blocks)) for blocks in order_of_windows)
     # A batch may span windows.

@@ -1,5 +1,6 @@
 """A pool as users open it: arrays to index, batches for their own loop, and a picture."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from augworth.draw.samples import Samples, centre
 from augworth.errors import AugworthError, DamagedError
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, PoolTask, read_attributes
 from augworth.pool.lazy import LazyArray
-from augworth.pool.order import window_rows
+from augworth.pool.order import WINDOW_BLOCKS, window_rows
 from augworth.prepare.base import BaseStore
 from augworth.store.chunks import Array, Index, Store
 from augworth.store.memory import Memory, gather
@@ -81,7 +82,8 @@ class OpenedPool:
             raise AugworthError(f"batch_size must be at least 1, not {batch_size}.")
         variant, soft = epoch % self.k, self._mixes_labels if soft_labels is None else soft_labels
         beside = np.arange(len(self)) if soft else self.label
-        batches = shuffled_batches(self.attributes, partial(self._window, variant), beside, epoch, batch_size)
+        read = partial(self._window, variant, self._rooms())
+        batches = shuffled_batches(self.attributes, read, beside, epoch, batch_size)
         if not soft:
             return batches
         return with_soft_labels(
@@ -189,14 +191,20 @@ class OpenedPool:
     def _mixes_labels(self) -> bool:
         return any((self.weight[variant] != 1).any() for variant in range(self.k))
 
-    def _window(self, variant: int, blocks: np.ndarray) -> np.ndarray:
+    def _rooms(self) -> Iterator[np.ndarray]:
+        """For the window in use and the one being read, in turn. Fresh memory would cost as much as the read."""
+        about = self.attributes
+        shape = (min(about.blocks, WINDOW_BLOCKS), *about.x.chunk)
+        return itertools.cycle(np.empty(shape, about.form.dtype) for _ in range(2))
+
+    def _window(self, variant: int, rooms: Iterator[np.ndarray], blocks: np.ndarray) -> np.ndarray:
         about = self.attributes
         if variant >= about.stored_variants:
             return self.x[variant, window_rows(blocks, about.block, about.samples)]
         if len(blocks) == 1:
             return self._chunk("x", (variant, int(blocks[0])))
         # Blocks are read straight into their places; only the last of the pool is short, and it sorts last.
-        out = np.empty((len(blocks), *about.x.chunk), about.form.dtype)
+        out = next(rooms)
 
         def read(block: int, place: np.ndarray) -> int:
             return self._read(self._arrays["x"], (variant, block), into=place).shape[1]

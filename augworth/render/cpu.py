@@ -28,7 +28,7 @@ class CpuRenderer:
     ) -> np.ndarray:
         data = np.ascontiguousarray(data)
         for number, step in enumerate(steps):
-            if type(step) in _IN_PLACE:
+            if type(step) in _IN_PLACE and (number or type(step) not in _COPYING):
                 data = data if number else data.take(index, axis=0)
                 _IN_PLACE[type(step)](step, data)
             else:
@@ -36,7 +36,7 @@ class CpuRenderer:
                 if isinstance(step, Mix):
                     _mix(step, data, index, partners, out)
                 else:
-                    _RESAMPLE[type(step)](step, data, index, out)
+                    _COPYING[type(step)](step, data, index, out)
                 data = out
             index = np.arange(len(index))
         return data
@@ -110,11 +110,21 @@ def _colour(step: Colour, samples: np.ndarray) -> None:
         cv2.transform(image, matrix, image)
 
 
+def _boxes_and_line(step: Fill, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    line = np.array(step.value, samples.dtype)[None].repeat(samples.shape[2], 0)
+    return _in_elements(step.box, samples.shape[3]), line
+
+
 def _fill(step: Fill, samples: np.ndarray) -> None:
     from augworth.render.kernels import fill
 
-    line = np.array(step.value, samples.dtype)[None].repeat(samples.shape[2], 0)
-    fill(_in_elements(step.box, samples.shape[3]), line, _lines(samples))
+    fill(*_boxes_and_line(step, samples), _lines(samples))
+
+
+def _take_and_fill(step: Fill, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    from augworth.render.kernels import take_and_fill
+
+    take_and_fill(_lines(data), index, *_boxes_and_line(step, out), _lines(out))
 
 
 def _noise(step: Noise, samples: np.ndarray) -> None:
@@ -135,9 +145,10 @@ def _noise(step: Noise, samples: np.ndarray) -> None:
         )
 
 
-_RESAMPLE: dict[type, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]] = {
+_COPYING: dict[type, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]] = {
     Warp: _warp,
     Roll: _roll,
+    Fill: _take_and_fill,
     TimeWarp: _time_warp,
 }
 _IN_PLACE: dict[type, Callable[[Any, np.ndarray], None]] = {Colour: _colour, Fill: _fill, Noise: _noise}

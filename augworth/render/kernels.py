@@ -26,6 +26,21 @@ def fill(boxes: np.ndarray, line: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def take_and_fill(
+    data: np.ndarray, index: np.ndarray, boxes: np.ndarray, line: np.ndarray, out: np.ndarray
+) -> None:
+    """Each row of a box is filled as it is copied, while the next rows are on their way from memory."""
+    length = out.shape[2]
+    for sample in range(len(out)):
+        source, target, (top, bottom, left, right) = data[index[sample]], out[sample], boxes[sample]
+        copy_row(source, 0, target, 0, top * length)
+        for start in range(top * length, bottom * length, length):
+            copy_row(source, start, target, start, length)
+            copy(line, left, target, start + left, right - left)
+        copy_row(source, bottom * length, target, bottom * length, source.size - bottom * length)
+
+
+@kernel
 def mix(
     data: np.ndarray,
     index: np.ndarray,

@@ -10,7 +10,6 @@ from numba import float32, int32, uint8, uint32, uint64
 from augworth.render.compiled import (
     MIRRORED_PIXELS,
     WINDOW,
-    copy,
     copy_row,
     eight_bytes,
     inline,

@@ -191,6 +191,12 @@ def test_batches_give_each_sample_once_with_its_soft_label(tmp_path, base, store
     assert orders[0] != orders[1]
 
 
+def test_batches_keep_their_samples_while_later_windows_are_read(tmp_path, bases):
+    pool = augworth.open_pool(make_pool(tmp_path / "pool.zarr", bases(block=1), ["cutout"], 1))
+    batches = [x for x, _ in pool.batches(11)]
+    assert sorted(x.numpy().tobytes() for x in torch.cat(batches)) == sorted(x.tobytes() for x in pool[0])
+
+
 def test_batches_of_an_unmixed_pool_have_class_numbers(tmp_path, base):
     _, y = next(augworth.open_pool(make_pool(tmp_path / "pool.zarr", base, ["flip"], 1)).batches(48))
     assert y.bincount().tolist() == [16, 16, 16]
