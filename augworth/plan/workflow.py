@@ -110,6 +110,8 @@ class Call:
         on_cluster = workflow.non_local_exec or "on_cluster" in (
             workflow.resource_settings.default_resources or ()
         )
+        # As --nolock. No two calls share an output, and of two that end together one fails to remove the locks.
+        workflow.persistence.lock = workflow.persistence.noop
         with _plainly():
             plan = Plan(self.config, targets or ["all"], on_cluster=on_cluster)
             plan.check_hardware()

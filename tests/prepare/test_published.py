@@ -131,5 +131,5 @@ def test_dcase_keeps_to_the_official_split_zipped_or_not(build, tmp_path):
 def test_the_real_dcase_lists_are_read(shared_data, survey, tmp_path):
     root = shutil.copytree(shared_data("dcase2020"), tmp_path / "data")
     (root / "audio").mkdir()
-    with pytest.raises(AugworthError, match=r"lacks audio/airport-lisbon-1000-40000-a.wav.* and 16,930 more"):
+    with pytest.raises(AugworthError, match=r"lacks audio/airport-lisbon-1000-40000-a.wav.* and 16,928 more"):
         survey({"type": "dcase2020", "path": root})

@@ -96,4 +96,6 @@ def test_two_calls_at_once_share_their_pools_and_runs(tmp_path, undisturbed):
     project.snakemake(cores=("--cores", "1"))
     assert other.wait() == 0, other.stdout.read()
     other.stdout.close()
+    # Removing this folder is what two calls would race over.
+    assert (tmp_path / ".snakemake" / "locks").is_dir()
     pd.testing.assert_frame_equal(project.metrics("tiny"), undisturbed, check_exact=True)
