@@ -52,8 +52,6 @@ class Samples:
 
     def locate(self, rows: np.ndarray) -> tuple[Data, np.ndarray]:
         """An array that holds the rows, and where. Rows of one block are not copied."""
-        if self.blocks == 1:
-            return self._kept(0), rows
         blocks, offsets = np.divmod(rows, self.block)
         if blocks.min() == blocks.max():
             return self._kept(int(blocks[0])), offsets

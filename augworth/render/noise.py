@@ -35,7 +35,7 @@ def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *,
     keys, steps = (
         place(each.view(np.int64)) for each in (step.key, word_steps(math.ceil(math.prod(shape) / 4)))
     )
-    return _field(step, signed_words(keys, steps).view(torch.int16).int() & 0xFFFF, shape, image, place)
+    return _field(step, signed_words(keys, steps).view(torch.int16).long() & 0xFFFF, shape, image, place)
 
 
 def _field(step: Noise, picks: Data, shape: tuple[int, ...], image: bool, place: Callable[..., Data]) -> Data:
@@ -43,6 +43,8 @@ def _field(step: Noise, picks: Data, shape: tuple[int, ...], image: bool, place:
     if image:
         field = place(grey_levels(step.distribution, step.scale))[place(np.arange(len(step.scale))), picks]
     else:
-        field = place(noise_quantiles(step.distribution))[picks] * place(np.array(step.scale, np.float32))
+        field = place(noise_quantiles(step.distribution)).take(picks) * place(
+            np.array(step.scale, np.float32)
+        )
     field[place(~step.applied)] = 0
     return field
