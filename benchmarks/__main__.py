@@ -7,13 +7,12 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.timing import Row, table
+from benchmarks.timing import table
 
 PARTS = {
     "cpu": ("render", "pools", "epochs", "studies", "prepare", "api", "commands", "scaling"),
@@ -36,38 +35,31 @@ def _hardware(device: str) -> str:
     return f"{processor} ({vectors}){gpu}; Python {platform.python_version()}, {versions}."
 
 
-def _show(title: str, unit: str, rows: Iterable[Row]) -> None:
-    table(title, "case", "against the best peer", "target", unit)
-    for row in rows:
-        row.show()
+def _tests(bench: Bench) -> None:
+    pytest = [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu"]
+    if subprocess.run(pytest, cwd=Path(__file__).parents[1]).returncode:
+        sys.exit("The GPU tests fail, so nothing was timed. To time a part all the same, name it.")
 
 
 def _run(part: str, bench: Bench) -> None:
     from benchmarks import api, commands, epochs, pools, prepare, render, scaling, studies
 
-    match part:
-        case "tests":
-            pytest = [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu"]
-            if subprocess.run(pytest, cwd=Path(__file__).parents[1]).returncode:
-                sys.exit("The GPU tests fail, so nothing was timed. To time a part all the same, name it.")
-        case "render":
-            _show("Rendering", "samples/s", render.rows(bench))
-        case "pools":
-            _show("Pools", "samples/s", pools.rows(bench))
-        case "epochs":
-            _show("Epochs", "samples/s", epochs.rows(bench))
-        case "studies":
-            _show("Studies", "runs/min", studies.rows(bench))
-        case "fast":
-            studies.fast(bench)
-        case "prepare":
-            _show("Prepare", "files/s", prepare.rows(bench))
-        case "api":
-            _show("Your own code and the Python API", "samples/s", api.rows(bench))
-        case "commands":
-            commands.show(bench)
-        case "scaling":
-            scaling.show(bench)
+    races = {
+        "render": ("Rendering", "samples/s", render.rows),
+        "pools": ("Pools", "samples/s", pools.rows),
+        "epochs": ("Epochs", "samples/s", epochs.rows),
+        "studies": ("Studies", "runs/min", studies.rows),
+        "prepare": ("Prepare", "files/s", prepare.rows),
+        "api": ("Your own code and the Python API", "samples/s", api.rows),
+    }
+    others = {"tests": _tests, "fast": studies.fast, "commands": commands.show, "scaling": scaling.show}
+    if part in others:
+        others[part](bench)
+        return
+    title, unit, rows = races[part]
+    table(title, "case", "against the best peer", "target", unit)
+    for row in rows(bench):
+        row.show()
 
 
 def main() -> None:

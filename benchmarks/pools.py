@@ -5,7 +5,6 @@ import io
 import itertools
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ from benchmarks import peers
 from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.render import ops_of
-from benchmarks.timing import OURS, Row, race
+from benchmarks.timing import OURS, Row, in_scratch, race
 
 SAMPLES, BATCH = 50_000, 256
 
@@ -37,14 +36,6 @@ def build(base: BaseStore, path: Path, variants: int, op: str = "classic") -> in
     with Renderer("cpu", budget=2**28) as renderer:
         Pool(task, renderer).fill()
     return variants * base.attributes.facts.sizes["train"]
-
-
-def _in_scratch(scratch: Path, work: Callable[[Path], float]) -> Callable[[], float]:
-    def fresh() -> float:
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            return work(Path(folder, "pool.zarr"))
-
-    return fresh
 
 
 def _drain(batches: Iterable[Any]) -> int:
@@ -72,10 +63,10 @@ def rows(bench: Bench) -> Iterator[Row]:
                 array[start : start + 5000] = block if name == "DALI" else block.transpose(0, 2, 3, 1)
             return 10_000
 
-        return _in_scratch(scratch, work)
+        return in_scratch(scratch, work)
 
     builders = {f"{name} and Zarr": with_zarr(name) for name in ("Kornia", "DALI")}
-    ours = _in_scratch(scratch, lambda path: build(base, path, 1))
+    ours = in_scratch(scratch, lambda path: build(base, path, 1))
     yield Row("building a pool of classic", 2, race({OURS: ours} | builders, rounds))
 
     build(base, path := scratch / "warm.zarr", 1)

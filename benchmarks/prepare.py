@@ -8,7 +8,6 @@ import contextlib
 import io
 import itertools
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from augworth.prepare.sources.audio_folder import AudioFolder
 from augworth.prepare.sources.image_folder import ImageFolder
 from benchmarks.bench import Bench
 from benchmarks.data import Mapped, jpegs, linked
-from benchmarks.timing import OURS, Row, race
+from benchmarks.timing import OURS, Row, in_scratch, race
 
 SIDE = 256
 WORKERS = os.cpu_count() or 1
@@ -100,16 +99,15 @@ def _compare(title: str, dataset: Any, load: Callable[[Path], np.ndarray], round
     sources = [*store.sources("train"), *store.sources("test")]
     files = Mapped([dataset.path / source for source in sources], load)
 
-    def ours() -> float:
-        with tempfile.TemporaryDirectory(dir=scratch) as out:
-            prepared(Path(out))
+    def ours(path: Path) -> float:
+        prepared(path)
         return len(files)
 
     def theirs() -> float:
         _data_loader(files, store.attributes.facts.sizes["train"], scratch / "peer")
         return len(files)
 
-    rates = race({OURS: ours, "DataLoader": theirs}, rounds)
+    rates = race({OURS: in_scratch(scratch, ours), "DataLoader": theirs}, rounds)
     block = store.block("train", 0)
     difference = np.abs(block.ravel() - np.fromfile(scratch / "peer", block.dtype, block.size).astype(float))
     return Row(title, 1, rates, note=f"; values differ by {difference.mean():.2g} on average")

@@ -68,7 +68,7 @@ def _batches(peer: peers.Peer, count: int, batch: int, device: str) -> Callable[
     return work
 
 
-def rows(bench: Bench, only: list[str] | None = None) -> Iterator[Row]:
+def rows(bench: Bench) -> Iterator[Row]:
     torch.set_num_threads(1)
     for shape, count, ops, sizes in CASES:
         count = 8 if bench.rehearsal else count
@@ -76,7 +76,7 @@ def rows(bench: Bench, only: list[str] | None = None) -> Iterator[Row]:
         x = (x / np.float32(64) - 2) if shape[1] > shape[0] else x
         with Renderer(bench.renderer, gpu=bench.device == "cuda") as renderer:
             samples = Samples(base_store(bench.scratch / f"render{shape}", x), "train", renderer.memory)
-            for op in (op for op in ops if not only or op in only):
+            for op in ops:
                 rates = _race(bench, op, x, _ours(op, samples, renderer), sizes)
                 aside = {name: rates.pop(name) for name in [peers.PER_BATCH] if name in rates}
                 label = f"{op}, {'×'.join(map(str, shape))}"

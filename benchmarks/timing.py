@@ -1,9 +1,11 @@
 """Timing contenders in turns, and printing the ratios."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 OURS = "augworth"
 
@@ -46,6 +48,16 @@ def table(title: str, *columns: str) -> None:
     print(f"\n### {title}\n")
     line(*columns)
     line(*["---"] * len(columns))
+
+
+def in_scratch(scratch: Path, work: Callable[[Path], float]) -> Callable[[], float]:
+    """Each call of `work` gets a new place for a store, which is then removed."""
+
+    def fresh() -> float:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            return work(Path(folder, "store.zarr"))
+
+    return fresh
 
 
 def rate(work: Callable[[], float], seconds: float) -> float:
