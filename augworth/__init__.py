@@ -4,18 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from augworth.aggregate.worth import worth
+    from augworth.analyse.worth import worth
     from augworth.api import open_pool
     from augworth.errors import AugworthError
-    from augworth.train.invariance import air
+    from augworth.evaluate.invariance import air
 
 __all__ = ["AugworthError", "air", "open_pool", "worth"]
 
 _HOMES = {
     "AugworthError": "errors",
-    "air": "train.invariance",
+    "air": "evaluate.invariance",
     "open_pool": "api",
-    "worth": "aggregate.worth",
+    "worth": "analyse.worth",
 }
 
 

@@ -3,18 +3,18 @@
 import os
 from typing import TYPE_CHECKING
 
-from augworth.pool.opened import OpenedPool
+from augworth.pool.reader import PoolReader
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Pool(OpenedPool):
-    __doc__ = OpenedPool.__doc__
+class Pool(PoolReader):
+    __doc__ = PoolReader.__doc__
 
     def plot(self) -> "Figure":
         """A contact sheet of the first originals beside their first variants."""
-        from augworth.aggregate.sheet import contact_sheet
+        from augworth.report.figures.contact_sheet import contact_sheet
 
         return contact_sheet(
             **self.excerpt(), title=f"{self.path.absolute().parent.name}, seed {self.attributes.seed}"

@@ -37,7 +37,7 @@ def _own_transform(bench: Bench, title: str, op: dict[str, Any], transform: Any,
         Mapped(given, transform), 256, num_workers=workers, persistent_workers=True
     )
     with Renderer("cpu", workers=workers) as renderer:
-        samples = Samples(base_store(bench.scratch / title, x), "train", renderer.memory)
+        samples = Samples(base_store(bench.scratch / title, x), "train", renderer.block_cache)
         augmentation = Augmentation([parse_op(op)], samples, x.shape[1:], 0)
         contenders = {
             OURS: lambda: len(renderer.variants(augmentation, np.full_like(rows, next(variants)), rows).x),

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from augworth.prepare.base import BaseAttributes, BaseStore, Form, default_block_size, split_arrays
+from augworth.store.base import BaseAttributes, BaseStore, SampleFormat, default_block_size, split_arrays
 from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 
@@ -59,7 +59,7 @@ class Mapped:
 def base_store(path: Path, x: np.ndarray, repeats: int = 1) -> BaseStore:
     """`x`, `repeats` times over, as the training split, in ten classes."""
     kind = "image" if x.dtype == np.uint8 else "spectrogram"
-    form, store = Form(kind=kind, shape=x.shape[1:], view=x.shape[1:]), Store(path)
+    form, store = SampleFormat(kind=kind, shape=x.shape[1:], view=x.shape[1:]), Store(path)
     sizes = {"train": len(x) * repeats, "test": 20}
     block = default_block_size(form, sizes["train"])
     for split, count in sizes.items():

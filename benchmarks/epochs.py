@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from augworth.models.architectures import parse_model
 from augworth.pool.layout import PoolSpec, PoolTask
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
 from augworth.train.device import use_device
-from augworth.train.feed import Batch, Cutter, Feed
-from augworth.train.lane import Lane
+from augworth.train.feed import Batch, Feed, Rebatcher
+from augworth.train.lane import RunData
 from augworth.train.loop import Training
-from augworth.train.models import parse_model
 from augworth.train.network import Network
 from augworth.train.recipe import Recipe
 from augworth.train.spec import ArmSpec, RunTask
-from augworth.train.watch import Watch
+from augworth.train.stopping import StopPolicy
 from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
 from benchmarks.render import ops_of
@@ -22,9 +22,9 @@ from benchmarks.timing import OURS, Row, race
 
 
 class ConstantFeed(Feed):
-    def training(self, start: int) -> Cutter:
+    def training(self, start: int) -> Rebatcher:
         batch = super().training(start).take(self.spec.recipe.batch_size)
-        return Cutter(iter(lambda: Batch(*batch), None))
+        return Rebatcher(iter(lambda: Batch(*batch), None))
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -49,8 +49,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         def work() -> float:
             where = use_device(arm)
             with Renderer(name, gpu=device == "cuda") as renderer:
-                lane = Lane(arm, RunTask(id="", path=scratch, seed=0, pool=task), base, renderer)
-                Training(Network(arm, base.attributes, 0).to(where), kind([lane], where), Watch(), None).run()
+                lane = RunData(arm, RunTask(id="", path=scratch, seed=0, pool=task), base, renderer)
+                Training(
+                    Network(arm, base.attributes, 0).to(where), kind([lane], where), StopPolicy(), None
+                ).run()
             return recipe.epochs * samples
 
         return work

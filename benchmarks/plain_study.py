@@ -17,7 +17,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, Dataset
 
 from augworth.config.load import load_config
-from augworth.prepare.base import Form
+from augworth.store.base import SampleFormat
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
@@ -90,7 +90,7 @@ def run(
     x, y, x_test, y_test = data
     recipe, gpu, image = config.recipe(study, study.models[0]), config.device == "cuda", x.ndim == 4
     shape = (*x.shape[2:], x.shape[1]) if image else (2,)
-    form = Form(kind="image" if image else "points", shape=shape, view=shape)
+    form = SampleFormat(kind="image" if image else "points", shape=shape, view=shape)
     model = config.models[study.models[0]].source.build(form, int(y.max()) + 1).module.to(config.device)
     axes = (0, 2, 3) if image else (0,)
     mean, std = (

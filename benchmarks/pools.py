@@ -14,11 +14,11 @@ import torch
 import zarr
 
 import augworth
+from augworth.pool.builder import PoolBuilder
 from augworth.pool.layout import PoolSpec, PoolTask
-from augworth.pool.pool import Pool
-from augworth.prepare.base import BaseStore
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
+from augworth.store.base import BaseStore
 from benchmarks import peers
 from benchmarks.bench import Bench
 from benchmarks.data import base_store, crops
@@ -34,7 +34,7 @@ def build(base: BaseStore, path: Path, variants: int, op: str = "classic") -> in
     )
     task = PoolTask(path=path, base=base.path, spec=spec, seed=0, variants=variants, stored=variants)
     with Renderer("cpu", budget=2**28) as renderer:
-        Pool(task, renderer).fill()
+        PoolBuilder(task, renderer).fill()
     return variants * base.attributes.facts.sizes["train"]
 
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from augworth.prepare.base import BaseStore
 from augworth.prepare.build import prepare
 from augworth.prepare.sources.audio_folder import AudioFolder
 from augworth.prepare.sources.image_folder import ImageFolder
+from augworth.store.base import BaseStore
 from benchmarks.bench import Bench
 from benchmarks.data import Mapped, jpegs, linked
 from benchmarks.timing import OURS, Row, in_scratch, race

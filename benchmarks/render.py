@@ -75,7 +75,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         x, sizes = crops(count, shape), (count // 4,) if bench.gpu else sizes
         x = (x / np.float32(64) - 2) if shape[1] > shape[0] else x
         with Renderer(bench.renderer, gpu=bench.device == "cuda") as renderer:
-            samples = Samples(base_store(bench.scratch / f"render{shape}", x), "train", renderer.memory)
+            samples = Samples(base_store(bench.scratch / f"render{shape}", x), "train", renderer.block_cache)
             for op in ops:
                 rates = _race(bench, op, x, _ours(op, samples, renderer), sizes)
                 aside = {name: rates.pop(name) for name in [peers.PER_BATCH] if name in rates}

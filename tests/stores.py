@@ -6,17 +6,17 @@ import pytest
 from augworth.draw.augmentation import Augmentation
 from augworth.draw.ops import parse_op
 from augworth.draw.samples import Samples
+from augworth.pool.builder import PoolBuilder
 from augworth.pool.layout import PoolSpec, PoolTask
-from augworth.pool.pool import Pool
-from augworth.prepare.base import (
+from augworth.render.renderer import Renderer
+from augworth.render.spec import AugmentationSpec
+from augworth.store.base import (
     BaseAttributes,
     BaseStore,
-    Form,
+    SampleFormat,
     complete_marker,
     split_arrays,
 )
-from augworth.render.renderer import Renderer
-from augworth.render.spec import AugmentationSpec
 from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 
@@ -36,7 +36,7 @@ def make_base(
     path, kind="image", shape=(16, 20, 3), view=None, train=48, test=24, block=1000, test_seed=1, x=None
 ):
     """Three classes that differ in their mean, so that a model can learn them."""
-    form, store = Form(kind=kind, shape=shape, view=view or shape), Store(path)
+    form, store = SampleFormat(kind=kind, shape=shape, view=view or shape), Store(path)
     path.mkdir(parents=True)
     for split, count, seed in (("train", train, 0), ("test", test, test_seed)):
         labels = np.arange(count) % 3
@@ -67,7 +67,7 @@ def augmentation_spec(ops, renderer="cpu", device="cpu"):
 
 
 def bind(base, ops, renderer, seed=0, purpose="train"):
-    samples = Samples(base, "train", renderer.memory)
+    samples = Samples(base, "train", renderer.block_cache)
     return Augmentation([parse_op(op) for op in ops], samples, samples.form.view, seed, purpose)
 
 
@@ -78,8 +78,8 @@ def render(base, ops, renderer="cpu", variant=0, rows=None, seed=0, **options):
         samples = augmentation.samples
         rows = np.arange(len(samples)) if rows is None else np.asarray(rows)
         variants = np.full(len(rows), variant)
-        x = engine.memory.to_host(engine.variants(augmentation, variants, rows).x)
-        originals = engine.memory.to_host(samples.take(np.arange(len(samples)), samples.form.shape))
+        x = engine.block_cache.to_host(engine.variants(augmentation, variants, rows).x)
+        originals = engine.block_cache.to_host(samples.take(np.arange(len(samples)), samples.form.shape))
         return originals, augmentation.draw(variants, rows), x
 
 
@@ -93,7 +93,7 @@ def pool_task(path, base, ops, k, stored=None, seed=0, renderer="cpu", device="c
 
 def make_pool(path, base, ops, k, stored=None, **options):
     with Renderer("cpu", **options) as renderer:
-        Pool(pool_task(path, base, ops, k, stored), renderer).fill()
+        PoolBuilder(pool_task(path, base, ops, k, stored), renderer).fill()
     return path
 
 

@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
+from augworth.jobs.forecast import Forecast, forecasts
+from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm
 from augworth.plan.budget import free_bytes
-from augworth.plan.forecast import Forecast, forecasts
 from augworth.plan.hardware import visible_gpus
 from augworth.plan.plan import Plan
-from augworth.plan.schedule import Schedule
 from augworth.text import duration
 from augworth.train.spec import Pace
 
@@ -22,7 +22,7 @@ def show_forecast(plan: Plan, *, probe: bool) -> None:
     print(plan.opening())
     # A study bound for a cluster's GPUs can be counted here, but not timed.
     timed = probe and all(
-        study.engine.device == "cpu" or visible_gpus() for study in plan.studies if study.due
+        study.engine.device == "cpu" or visible_gpus() for study in plan.studies if study.pending
     )
     rows = list(forecasts(Schedule(plan).add_everything(), pacer(timed=timed), timed=timed))
     table = Table(box=box.SIMPLE, show_footer=True)
@@ -64,7 +64,7 @@ def pacer(*, timed: bool) -> Callable[[Arm], Pace]:
     renders: dict[str, float] = {}
 
     def measure(arm: Arm) -> Pace:
-        from augworth.train import pace
+        from augworth.jobs import timing as pace
 
         spec, form, classes = arm.spec, arm.data.survey.form, arm.data.survey.classes
         model = str((spec.model, form, classes, spec.recipe.batch_size, spec.side_by_side))

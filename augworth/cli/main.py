@@ -20,7 +20,7 @@ Studies = Annotated[list[str] | None, typer.Argument(help="Studies, or `paper`. 
 Files = Annotated[
     list[Path] | None, typer.Option("--configfile", help="Merged over config.yaml; may be repeated.")
 ]
-Pool = Annotated[
+PoolPath = Annotated[
     Path, typer.Argument(help="A pool: results/pools/<dataset>/<augmentation>-<hash>/seed-<n>.zarr")
 ]
 
@@ -50,7 +50,7 @@ def plan(
 
 @app.command()
 def inspect(
-    pool: Pool,
+    pool: PoolPath,
     sheet: Annotated[
         Path | None, typer.Option(help="Where to save the contact sheet; by default beside the pool.")
     ] = None,
@@ -63,7 +63,7 @@ def inspect(
 
 @app.command()
 def verify(
-    pool: Pool,
+    pool: PoolPath,
     repair: Annotated[bool, typer.Option("--repair", help="Render damaged chunks again.")] = False,
     trust_code: Annotated[
         bool, typer.Option("--trust-code", help="Let a repair run the pool's `call` op.")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from augworth.cli.failure import explain
-from augworth.plan.execute import execute
+from augworth.jobs.execute import execute
+from augworth.jobs.job import Job
 from augworth.plan.hardware import claim_gpus
-from augworth.plan.jobs import Job
 
 if TYPE_CHECKING:
     from augworth.plan.plan import Plan
@@ -27,7 +27,7 @@ def load_plan(studies: list[str] | None, files: list[Path] | None) -> "Plan":
 def run_stage(stage: str, plan: "Plan") -> None:
     from joblib import cpu_count
 
-    from augworth.plan.schedule import Schedule
+    from augworth.jobs.schedule import Schedule
 
     schedule = Schedule(plan)
     match stage:

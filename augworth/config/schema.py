@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PositiveFloat, PositiveInt
 
-from augworth.aggregate.study import Metric, Published
+from augworth.analyse.study import Metric, Published
 from augworth.draw.augmentation import mixes
 from augworth.draw.op import Op
 from augworth.draw.ops import AnyOp
+from augworth.models.architectures import AnyModel
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.sources import dataset_types
 from augworth.settings import Settings, choose
-from augworth.train.models import AnyModel
 from augworth.train.recipe import Recipe
 
 Item = TypeVar("Item")

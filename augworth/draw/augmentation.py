@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from augworth.draw.op import Draws, Frame, Op, whole
+from augworth.draw.op import Draws, Op, OpContext, random_integer
 from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
 from augworth.draw.uniforms import as_unit, keys_for, keys_for_each, shuffled, uniforms
-from augworth.store.memory import groups
+from augworth.store.block_cache import groups
 
 ALGORITHM_VERSION = 1
 """Raise it with any change to what draws or renderers give; all that depends on them is then redone."""
@@ -20,14 +20,12 @@ def mixes(ops: Sequence[Op]) -> bool:
     return any(choice.mixes for op in ops for choice in op.choices())
 
 
-def misfit(ops: Sequence[Op], frame: Frame) -> str | None:
+def incompatibility(ops: Sequence[Op], context: OpContext) -> str | None:
     """Why these ops cannot run on this data."""
     for choice in (choice for op in ops for choice in op.choices()):
-        if frame.kind not in choice.kinds:
-            return (
-                f"`{choice.name}` is for {' and '.join(choice.kinds)} data, not {frame.kind}. Use another op."
-            )
-        if problem := choice.misfit(frame):
+        if context.kind not in choice.kinds:
+            return f"`{choice.name}` is for {' and '.join(choice.kinds)} data, not {context.kind}. Use another op."
+        if problem := choice.incompatibility(context):
             return f"{choice.name}: {problem}."
     return None
 
@@ -39,7 +37,9 @@ class Augmentation:
         self, ops: Sequence[Op], samples: Samples, shape: tuple[int, ...], seed: int, purpose: str = "train"
     ) -> None:
         self.ops, self.samples = ops, samples
-        self.frame = Frame(samples.form.kind, samples.form.shape, shape, tuple(samples.base.attributes.mean))
+        self.context = OpContext(
+            samples.form.kind, samples.form.shape, shape, tuple(samples.base.attributes.mean)
+        )
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
         self._ahead: tuple[int, Draws] = (-1, {})
@@ -53,8 +53,8 @@ class Augmentation:
         draws: Draws = {"partner": rows.astype(np.int32), "weight": np.ones(len(rows), np.float32)}
         mixed = np.zeros(len(rows), bool)
         keys = keys_for_each(self._streams, variants, rows)
-        for own_keys, (prefix, position, number, op, frame) in zip(keys, self._steps, strict=False):
-            drawn = op.draw(own_keys, frame)
+        for own_keys, (prefix, position, number, op, context) in zip(keys, self._steps, strict=False):
+            drawn = op.draw(own_keys, context)
             applied = self._applied(position, number, keys[len(self._steps) + position])
             if applied is not None:
                 drawn["applied"] = applied
@@ -80,29 +80,29 @@ class Augmentation:
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""
         steps: list[Primitive] = []
-        if self.frame.source != self.frame.shape:
+        if self.context.source != self.context.shape:
             steps.append(Warp(np.tile(IDENTITY, (len(draws["weight"]), 1, 1))))
-        for prefix, _, _, op, frame in self._steps:
+        for prefix, _, _, op, context in self._steps:
             own = {
                 name.removeprefix(prefix): values for name, values in draws.items() if name.startswith(prefix)
             }
             steps += [
-                step.only(own["applied"]) if "applied" in own else step for step in op.lower(own, frame)
+                step.only(own["applied"]) if "applied" in own else step for step in op.lower(own, context)
             ]
         steps = fold(steps)
         cut = next((n for n, step in enumerate(steps) if isinstance(step, Mix)), len(steps))
         return steps[:cut], steps[cut:]
 
-    def _in_order(self) -> Iterator[tuple[str, int, int, Op, Frame]]:
-        frame = self.frame
+    def _in_order(self) -> Iterator[tuple[str, int, int, Op, OpContext]]:
+        context = self.context
         for position, op in enumerate(self.ops):
             choices = op.choices()
             # Mixes first, so that they fold into one and a partner skips the other choices; then warps.
             for number, choice in sorted(enumerate(choices), key=lambda c: (not c[1].mixes, not c[1].warps)):
                 place = f"{position}_{number}" if len(choices) > 1 else f"{position}"
-                yield f"op{place}_{choice.name}_", position, number, choice, frame
+                yield f"op{place}_{choice.name}_", position, number, choice, context
                 if not choice.warps:
-                    frame = replace(frame, source=frame.shape)
+                    context = replace(context, source=context.shape)
 
     def _applied(self, position: int, number: int, keys: np.ndarray) -> np.ndarray | None:
         """Which samples get this op; None if all do."""
@@ -114,7 +114,9 @@ class Augmentation:
         if len(choices) == 1:
             return np.asarray(coin < op.p)
         return np.asarray(
-            (coin < op.p) & (whole(pick, 0, len(choices) - 1) == number) & (own_coin < choices[number].p)
+            (coin < op.p)
+            & (random_integer(pick, 0, len(choices) - 1) == number)
+            & (own_coin < choices[number].p)
         )
 
     def _partners(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -130,5 +132,5 @@ class Augmentation:
         length = np.minimum(samples.block, len(samples) - start)
         skip_self = (paired == own) & (length > 1)
         number = as_unit(keys_for((*self._stream, "partner"), variants, rows))
-        partners = whole(number, start, start + length - 1 - skip_self)
+        partners = random_integer(number, start, start + length - 1 - skip_self)
         return np.asarray(partners + (skip_self & (partners >= rows)))

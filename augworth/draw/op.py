@@ -15,7 +15,7 @@ Draws = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Frame:
+class OpContext:
     """What an op may know about the data."""
 
     kind: Kind
@@ -39,14 +39,14 @@ class Op(Settings):
 
     p: float = Field(1.0, ge=0, le=1, description="The probability that a variant gets this op.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         raise NotImplementedError
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         """The primitives must not share an array with `draws`, as `p` then changes them in place."""
         raise NotImplementedError
 
-    def misfit(self, frame: Frame) -> str | None:
+    def incompatibility(self, context: OpContext) -> str | None:
         """Why these settings cannot work on this data, with the fix."""
         return None
 
@@ -63,15 +63,15 @@ def between(uniform: np.ndarray, low: float, high: float) -> np.ndarray:
     return (low + (high - low) * uniform).astype(np.float32)
 
 
-def whole(uniform: np.ndarray, low: Any, high: Any) -> np.ndarray:
+def random_integer(uniform: np.ndarray, low: Any, high: Any) -> np.ndarray:
     """An integer from `low` to `high`, both included."""
     return np.asarray(low + (uniform * (high - low + 1)).astype(np.int32), np.int32)
 
 
-def box_around(draws: Draws, height: Any, width: Any, frame: Frame) -> np.ndarray:
+def box_around(draws: Draws, height: Any, width: Any, context: OpContext) -> np.ndarray:
     """The box about the drawn `y` and `x`, clipped at the borders."""
     box = np.empty((len(draws["y"]), 4), np.int64)
     box[:, 0], box[:, 2] = draws["y"] - height // 2, draws["x"] - width // 2
     box[:, 1], box[:, 3] = box[:, 0] + height, box[:, 2] + width
-    rows, columns = frame.shape[:2]
+    rows, columns = context.shape[:2]
     return np.minimum(np.maximum(box, 0), (rows, rows, columns, columns))

@@ -7,8 +7,8 @@ import numpy as np
 
 from augworth.draw.uniforms import as_unit, keys_for, shuffled
 from augworth.errors import AugworthError
-from augworth.prepare.base import BaseStore, even_block
-from augworth.store.memory import Data, Memory, gather, groups
+from augworth.store.base import BaseStore, even_block
+from augworth.store.block_cache import BlockCache, DeviceArray, gather, groups
 
 
 def stratified_subset(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -25,8 +25,10 @@ def stratified_subset(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
 class Samples:
     """Rows count from 0 within the subset, and are cut into blocks of `block` rows."""
 
-    def __init__(self, base: BaseStore, split: str, memory: Memory, size: int | None = None, seed: int = 0):
-        self.base, self.split, self.memory = base, split, memory
+    def __init__(
+        self, base: BaseStore, split: str, block_cache: BlockCache, size: int | None = None, seed: int = 0
+    ):
+        self.base, self.split, self.block_cache = base, split, block_cache
         self.form = base.attributes.form
         labels = base.labels(split).astype(np.int64)
         if size is not None and size > len(labels):
@@ -50,20 +52,22 @@ class Samples:
     def block_rows(self, block: int) -> np.ndarray:
         return np.arange(block * self.block, min((block + 1) * self.block, len(self)))
 
-    def locate(self, rows: np.ndarray) -> tuple[Data, np.ndarray]:
+    def locate(self, rows: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
         """An array that holds the rows, and where. Rows of one block are not copied."""
         blocks, offsets = np.divmod(rows, self.block)
         if blocks.min() == blocks.max():
             return self._kept(int(blocks[0])), offsets
-        out = self.memory.empty((len(rows), *self.form.shape), self.form.dtype)
+        out = self.block_cache.empty((len(rows), *self.form.shape), self.form.dtype)
         return gather(out, self._kept, blocks, offsets), np.arange(len(rows))
 
-    def take(self, rows: np.ndarray, shape: tuple[int, ...]) -> Data:
+    def take(self, rows: np.ndarray, shape: tuple[int, ...]) -> DeviceArray:
         data, index = self.locate(rows)
         return centre(data, shape)[index]
 
-    def _kept(self, block: int) -> Data:
-        return self.memory.keep((self.base.path, self.split, self._subset, block), lambda: self._read(block))
+    def _kept(self, block: int) -> DeviceArray:
+        return self.block_cache.get_or_load(
+            (self.base.path, self.split, self._subset, block), lambda: self._read(block)
+        )
 
     def _read(self, block: int) -> np.ndarray:
         if self._subset is None:
@@ -76,7 +80,7 @@ class Samples:
         )
 
 
-def centre(data: Data, shape: tuple[int, ...]) -> Data:
+def centre(data: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:
     """A view of the middle of each sample, along the trailing axes."""
     spans = zip(data.shape[-len(shape) :], shape, strict=True)
     return data[(..., *(slice((have - want) // 2, (have + want) // 2) for have, want in spans))]

@@ -1,1 +1,1 @@
-"""From a config and what is on disk to the jobs that remain."""
+"""From a config and what is on disk to the runs that are left."""

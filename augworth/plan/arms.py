@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from augworth.config.schema import Config, Study
-from augworth.draw.augmentation import misfit
-from augworth.draw.op import Frame
+from augworth.draw.augmentation import incompatibility
+from augworth.draw.op import OpContext
 from augworth.errors import AugworthError
-from augworth.prepare.dataset import Dataset, Survey
+from augworth.prepare.dataset import Dataset, DatasetInfo
 from augworth.render.spec import AugmentationSpec, Device, RendererName
 from augworth.store.identity import digest, slug
 from augworth.train.recipe import Recipe
@@ -22,12 +22,12 @@ class Engine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Data:
+class SurveyedDataset:
     """A dataset of the config, surveyed."""
 
     name: str
     source: Dataset
-    survey: Survey
+    survey: DatasetInfo
     id: str
     path: Path
 
@@ -39,7 +39,7 @@ class Data:
 @dataclass(frozen=True)
 class Arm:
     spec: ArmSpec
-    data: Data
+    data: SurveyedDataset
     model: str
     augmentation: str
     samples: int
@@ -58,21 +58,21 @@ class Arm:
         return [digest(probe_spec(run_id, spec)) for run_id in self.run_ids]
 
 
-def check_fit(config: Config, name: str, datasets: list[Data]) -> None:
+def check_fit(config: Config, name: str, datasets: list[SurveyedDataset]) -> None:
     study = config.studies[name]
     for data in datasets:
-        for problem in _misfits(config, study, data):
+        for problem in _incompatibilities(config, study, data):
             raise AugworthError(f"The study {name} cannot run on the dataset {data.name}: {problem}")
 
 
-def _misfits(config: Config, study: Study, data: Data) -> Iterator[str]:
+def _incompatibilities(config: Config, study: Study, data: SurveyedDataset) -> Iterator[str]:
     form, available, classes = data.survey.form, data.survey.sizes["train"], data.survey.classes
-    frame = Frame(form.kind, form.shape, form.view, ())
+    context = OpContext(form.kind, form.shape, form.view, ())
     for name in [*study.augmentations, *filter(None, [study.base_augmentation])]:
-        if problem := misfit(config.ops(data.name)[name], frame):
+        if problem := incompatibility(config.ops(data.name)[name], context):
             yield f"in the augmentation {name}, {problem}"
     for name in study.models:
-        if problem := config.models[name].source.misfit(form):
+        if problem := config.models[name].source.incompatibility(form):
             yield f"the model {name} does not fit, as {problem}."
     for fraction in (1, *study.learning_curve):
         if not classes <= (samples := round(fraction * data.train_samples)) <= available:
@@ -80,7 +80,7 @@ def _misfits(config: Config, study: Study, data: Data) -> Iterator[str]:
             yield f"{key} asks for {samples} samples. Keep it from {classes}, one a class, to {available}."
 
 
-def expand(config: Config, study: Study, datasets: list[Data], engine: Engine) -> list[Arm]:
+def expand(config: Config, study: Study, datasets: list[SurveyedDataset], engine: Engine) -> list[Arm]:
     return [
         arm
         for data in datasets
@@ -89,7 +89,7 @@ def expand(config: Config, study: Study, datasets: list[Data], engine: Engine) -
     ]
 
 
-def _arms(config: Config, study: Study, data: Data, model: str, engine: Engine) -> Iterator[Arm]:
+def _arms(config: Config, study: Study, data: SurveyedDataset, model: str, engine: Engine) -> Iterator[Arm]:
     source, recipe = config.models[model].source, config.recipe(study, model)
     code = source.code()
     if recipe.precision == "auto":

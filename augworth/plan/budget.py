@@ -11,20 +11,20 @@ from augworth.store.chunks import Store
 
 
 @dataclass(frozen=True)
-class Holding:
+class PoolSize:
     variants: int = 0
     stored: int = 0
     variant_bytes: int = 0
 
 
-def existing_pools(folder: Path) -> dict[Path, Holding]:
+def existing_pools(folder: Path) -> dict[Path, PoolSize]:
     pools = {}
     for path in folder.glob("*/*/seed-*.zarr"):
         try:
             about = read_attributes(Store(path))
         except DamagedError:
             continue
-        pools[path] = Holding(about.variants, about.stored_variants, about.samples * about.form.nbytes)
+        pools[path] = PoolSize(about.variants, about.stored_variants, about.samples * about.form.nbytes)
     return pools
 
 
@@ -34,10 +34,14 @@ def free_bytes(folder: Path) -> int:
     ).free
 
 
-def allot(wanted: Mapping[Path, Holding], existing: Mapping[Path, Holding], budget: float) -> dict[Path, int]:
+def allot(
+    wanted: Mapping[Path, PoolSize], existing: Mapping[Path, PoolSize], budget: float
+) -> dict[Path, int]:
     """How many variants each pool stores. The first variants go first, because every k reads them."""
     left = budget - sum(pool.stored * pool.variant_bytes for pool in existing.values())
-    stored = {path: min(existing.get(path, Holding()).stored, pool.variants) for path, pool in wanted.items()}
+    stored = {
+        path: min(existing.get(path, PoolSize()).stored, pool.variants) for path, pool in wanted.items()
+    }
     for variant in range(max((pool.variants for pool in wanted.values()), default=0)):
         for path, pool in wanted.items():
             if stored[path] == variant < pool.variants and pool.variant_bytes <= left:
@@ -46,7 +50,7 @@ def allot(wanted: Mapping[Path, Holding], existing: Mapping[Path, Holding], budg
     return stored
 
 
-def default_budget(folder: Path, existing: Mapping[Path, Holding], bases_to_come: int) -> float:
+def default_budget(folder: Path, existing: Mapping[Path, PoolSize], bases_to_come: int) -> float:
     """Half of what would be free with no pool, so that calling again and again never creeps past it."""
     used = sum(pool.stored * pool.variant_bytes for pool in existing.values())
     return (free_bytes(folder) + used - bases_to_come) / 2

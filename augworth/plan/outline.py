@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-import augworth.aggregate
-from augworth.aggregate.study import Expected, ExpectedRun, StudyOutline
+import augworth
+from augworth.analyse.study import Expected, ExpectedRun, StudyOutline
 from augworth.config.schema import Config
 from augworth.draw.augmentation import mixes
 from augworth.plan.arms import Arm
@@ -73,9 +73,9 @@ def _colours(config: Config) -> dict[str, int]:
 
 @functools.cache
 def _aggregation_code() -> str:
-    files = sorted(
-        p for p in Path(augworth.aggregate.__path__[0]).rglob("*.*") if "__pycache__" not in p.parts
-    )
+    package = Path(augworth.__path__[0])
+    found = [package / "text.py", *package.glob("analyse/**/*.*"), *package.glob("report/**/*.*")]
+    files = sorted(path for path in found if "__pycache__" not in path.parts)
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from augworth.aggregate.study import StudyOutline
+from augworth.analyse.study import StudyOutline
 from augworth.config.schema import Config
-from augworth.plan.arms import Arm, Data, Engine, check_fit, expand
+from augworth.plan.arms import Arm, Engine, SurveyedDataset, check_fit, expand
 from augworth.plan.outline import outline, probe_path
 from augworth.plan.results import Results
 from augworth.plan.selection import check_engine, engines, select
@@ -16,7 +16,7 @@ from augworth.train.spec import ProbeTask
 
 
 @dataclass(frozen=True)
-class Due:
+class PendingRun:
     """A run that has no record, or a finished baseline that has augmentations to be measured under."""
 
     arm: Arm
@@ -38,7 +38,7 @@ class PlannedStudy:
     name: str
     engine: Engine
     arms: list[Arm]
-    due: list[Due]
+    pending: list[PendingRun]
     outline: StudyOutline
 
     @property
@@ -47,11 +47,11 @@ class PlannedStudy:
 
     @property
     def to_train(self) -> int:
-        return sum(due.trains for due in self.due)
+        return sum(pending.trains for pending in self.pending)
 
     @cached_property
     def seconds(self) -> float:
-        return sum(due.seconds for due in self.due)
+        return sum(pending.seconds for pending in self.pending)
 
 
 class Plan:
@@ -59,14 +59,14 @@ class Plan:
         self, config: Config, targets: Iterable[str] = ("all",), *, on_cluster: bool = False
     ) -> None:
         self.config, self.on_cluster, self.results = config, on_cluster, Results(config.results)
-        self.data: dict[str, Data] = {}
+        self.data: dict[str, SurveyedDataset] = {}
         chosen, self.skipped = select(config, targets)
         self.studies = [self._study(name) for name in chosen]
 
     def check_hardware(self) -> None:
         for study in self.studies:
-            if study.due:
-                gpus = max(due.arm.spec.recipe.gpus for due in study.due)
+            if study.pending:
+                gpus = max(pending.arm.spec.recipe.gpus for pending in study.pending)
                 check_engine(study.name, study.engine, gpus, on_cluster=self.on_cluster)
 
     def opening(self) -> str:
@@ -75,7 +75,7 @@ class Plan:
             device = "the GPU" if study.engine.device == "cuda" else "the CPU"
             state = (
                 f"{study.to_train:,} of {study.runs:,} runs to train"
-                if study.due
+                if study.pending
                 else f"all {study.runs:,} runs done"
             )
             lines.append(f"{study.name}: {state}, on {device} with the {study.engine.renderer} renderer.")
@@ -86,12 +86,12 @@ class Plan:
             ["augworth", *(f"  {line}" for line in lines), f"  The report goes to {self.results.report}."]
         )
 
-    def _survey(self, name: str) -> Data:
+    def _survey(self, name: str) -> SurveyedDataset:
         if name not in self.data:
             source = self.config.datasets[name].source
             survey = source.survey(self.results.cache)
             base_id = digest(survey.spec)
-            self.data[name] = Data(name, source, survey, base_id, self.results.base(name, base_id))
+            self.data[name] = SurveyedDataset(name, source, survey, base_id, self.results.base(name, base_id))
         return self.data[name]
 
     def _study(self, name: str) -> PlannedStudy:
@@ -109,10 +109,10 @@ class Plan:
                 break
         assert best is not None
         _, engine, arms = best
-        due = [due for arm in arms for due in self._due(arm)]
-        return PlannedStudy(name, engine, arms, due, outline(self.config, name, arms, self.results))
+        pending = [pending for arm in arms for pending in self._pending(arm)]
+        return PlannedStudy(name, engine, arms, pending, outline(self.config, name, arms, self.results))
 
-    def _due(self, arm: Arm) -> Iterable[Due]:
+    def _pending(self, arm: Arm) -> Iterable[PendingRun]:
         finished, probe_ids = self.results.finished, {name: arm.probe_ids(name) for name in arm.probed}
         for seed, run_id in enumerate(arm.run_ids):
             probes = [
@@ -126,4 +126,4 @@ class Plan:
                 if ids[seed] not in finished
             ]
             if probes or run_id not in finished:
-                yield Due(arm, seed, run_id not in finished, probes)
+                yield PendingRun(arm, seed, run_id not in finished, probes)

@@ -8,18 +8,18 @@ from augworth.plan.arms import Arm
 from augworth.plan.plan import Plan
 from augworth.plan.sizing import base_bytes
 from augworth.pool.layout import PoolSpec, PoolTask, pixel_bytes
-from augworth.prepare.base import complete_marker
+from augworth.store.base import complete_marker
 
 
 class Pools:
     def __init__(self, plan: Plan, runs: Iterable[tuple[Arm, int]]) -> None:
         self._results = plan.results
         self._places: dict[str, tuple[Path, PoolSpec]] = {}
-        self.wanted: dict[Path, budget.Holding] = {}
+        self.wanted: dict[Path, budget.PoolSize] = {}
         for arm, seed in runs:
             path, spec = self._place(arm, seed)
-            k = max(arm.spec.k, self.wanted.get(path, budget.Holding()).variants)
-            self.wanted[path] = budget.Holding(
+            k = max(arm.spec.k, self.wanted.get(path, budget.PoolSize()).variants)
+            self.wanted[path] = budget.PoolSize(
                 k, k, pixel_bytes(arm.data.survey.form, spec.shape, arm.samples)
             )
         self.existing = budget.existing_pools(plan.results.pools) if self.wanted else {}
@@ -39,7 +39,7 @@ class Pools:
         )
 
     def has(self, task: PoolTask) -> bool:
-        held = self.existing.get(task.path, budget.Holding())
+        held = self.existing.get(task.path, budget.PoolSize())
         return held.variants >= task.variants and held.stored >= task.stored
 
     def _place(self, arm: Arm, seed: int) -> tuple[Path, PoolSpec]:

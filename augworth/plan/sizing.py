@@ -2,12 +2,12 @@
 
 import math
 
-from augworth.plan.arms import Arm, Data
+from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.hardware import SLOTS_PER_GPU
 from augworth.pool.layout import PoolTask
 from augworth.pool.order import WINDOW_BLOCKS
-from augworth.prepare.base import default_block_size
-from augworth.train.extent import PROBE_SAMPLES
+from augworth.store.base import default_block_size
+from augworth.train.spec import PROBE_SAMPLES
 
 MB = 10**6
 INTERPRETER_MB, TORCH_MB, CUDA_MB = 500, 1200, 3000
@@ -18,18 +18,18 @@ WORKERS = 8
 _PACE = {"cpu": (8e10, 1e-3), "cuda": (1e13, 8e-3)}
 
 
-def base_bytes(data: Data) -> int:
+def base_bytes(data: SurveyedDataset) -> int:
     return sum(data.survey.sizes.values()) * data.survey.form.nbytes
 
 
-def block_bytes(data: Data) -> int:
+def block_bytes(data: SurveyedDataset) -> int:
     form, sizes = data.survey.form, data.survey.sizes
     return form.nbytes * min(
         data.source.block_size or default_block_size(form, sizes["train"]), max(sizes.values())
     )
 
 
-def prepare_seconds(data: Data) -> float:
+def prepare_seconds(data: SurveyedDataset) -> float:
     """On one core."""
     each = {"points": 1e-6, "spectrogram": 0.05, "image": 1e-3 if data.survey.form.nbytes < 10_000 else 0.01}
     return sum(data.survey.sizes.values()) * each[data.survey.form.kind]
@@ -63,7 +63,7 @@ def probe_seconds(arm: Arm) -> float:
     return 0.005 + (arm.samples + arm.data.survey.sizes["test"]) * forward + variant_seconds(arm)
 
 
-def prepare_mb(data: Data, threads: int) -> int:
+def prepare_mb(data: SurveyedDataset, threads: int) -> int:
     return TORCH_MB + round((3 * block_bytes(data) / MB + 200) * threads)
 
 

@@ -8,7 +8,7 @@ import torch
 
 from augworth.pool.layout import PoolAttributes
 from augworth.pool.order import window_rows, windows
-from augworth.store.memory import ahead
+from augworth.store.block_cache import prefetch
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 
@@ -21,7 +21,7 @@ def shuffled_batches(
     loaded = (torch.from_numpy(read(blocks)) for blocks in order_of_windows)
     # A batch may span windows.
     held: list[Pair] = []
-    for blocks, data in zip(order_of_windows, ahead(loaded) if about.blocks > 1 else loaded, strict=True):
+    for blocks, data in zip(order_of_windows, prefetch(loaded) if about.blocks > 1 else loaded, strict=True):
         rows = window_rows(blocks, about.block, about.samples)
         order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
         room = min(size - sum(len(part) for _, part in held), len(rows))

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from augworth.prepare.base import SAMPLE_DIMS, Form
 from augworth.render.spec import AugmentationSpec
 from augworth.settings import Settings
-from augworth.store.chunks import TEXT, Array, Index, Store
-from augworth.store.memory import Data, Memory, gather
+from augworth.store.base import SAMPLE_DIMS, SampleFormat
+from augworth.store.block_cache import BlockCache, DeviceArray, gather
+from augworth.store.chunks import TEXT, ArrayLayout, Index, Store
 from augworth.store.records import Frozen
 
 FORMAT = "augworth pool"
@@ -49,7 +49,7 @@ class PoolAttributes(Frozen):
     originals: str
     """The base store, relative to the pool."""
     classes: list[str]
-    form: Form
+    form: SampleFormat
     samples: int
     block: int
     draws: dict[str, str]
@@ -62,41 +62,45 @@ class PoolAttributes(Frozen):
         return math.ceil(self.samples / self.block)
 
     @property
-    def x(self) -> Array:
+    def x(self) -> ArrayLayout:
         dims, shape = ("stored_variant", "sample", *SAMPLE_DIMS[self.form.kind]), self.form.shape
-        return Array(
+        return ArrayLayout(
             "x", dims, (self.stored_variants, self.samples, *shape), (1, self.block, *shape), self.form.dtype
         )
 
     @property
-    def preview(self) -> Array:
+    def preview(self) -> ArrayLayout:
         dims = ("preview_variant", "preview_sample", *SAMPLE_DIMS[self.form.kind])
         chunk = (1, min(PREVIEW_SAMPLES, self.samples), *self.form.shape)
         count = min(PREVIEW_VARIANTS, self.variants) if self.stored_variants < self.variants else 0
-        return Array("preview", dims, (count, *chunk[1:]), chunk, self.form.dtype)
+        return ArrayLayout("preview", dims, (count, *chunk[1:]), chunk, self.form.dtype)
 
-    def arrays(self) -> dict[str, Array]:
+    def arrays(self) -> dict[str, ArrayLayout]:
         whole = (self.samples,)
         arrays = [
             self.x,
-            Array("label", ("sample",), whole, whole, "int32"),
-            Array("source", ("sample",), whole, whole, TEXT),
+            ArrayLayout("label", ("sample",), whole, whole, "int32"),
+            ArrayLayout("source", ("sample",), whole, whole, TEXT),
             *(
-                Array(n, ("variant", "sample"), (self.variants, *whole), (1, *whole), t)
+                ArrayLayout(n, ("variant", "sample"), (self.variants, *whole), (1, *whole), t)
                 for n, t in self.draws.items()
             ),
         ]
         return {array.name: array for array in (*arrays, *([self.preview] if self.preview.shape[0] else []))}
 
-    def chunks(self) -> list[tuple[Array, Index]]:
+    def chunks(self) -> list[tuple[ArrayLayout, Index]]:
         return [(array, index) for array in self.arrays().values() for index in array.indices()]
 
     def stored_pixels(
-        self, memory: Memory, chunk: Callable[[Index], Data], variants: np.ndarray, rows: np.ndarray
-    ) -> Data:
+        self,
+        block_cache: BlockCache,
+        chunk: Callable[[Index], DeviceArray],
+        variants: np.ndarray,
+        rows: np.ndarray,
+    ) -> DeviceArray:
         """Variant `variants[i]` of sample `rows[i]`, from the chunks of `x` that `chunk` gives."""
         blocks, offsets = np.divmod(rows, self.block)
-        out = memory.empty((len(rows), *self.form.shape), self.form.dtype)
+        out = block_cache.empty((len(rows), *self.form.shape), self.form.dtype)
         return gather(out, lambda n: chunk(divmod(n, self.blocks)), variants * self.blocks + blocks, offsets)
 
     def holding(self, variants: int, stored: int) -> "PoolAttributes":
@@ -107,6 +111,6 @@ def read_attributes(store: Store) -> PoolAttributes:
     return PoolAttributes.model_validate(store.read_attributes(FORMAT, FORMAT_VERSION))
 
 
-def pixel_bytes(form: Form, shape: tuple[int, ...], samples: int) -> int:
+def pixel_bytes(form: SampleFormat, shape: tuple[int, ...], samples: int) -> int:
     """Of one stored variant."""
     return samples * math.prod(shape) * np.dtype(form.dtype).itemsize

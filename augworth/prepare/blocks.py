@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import Form, split_arrays
 from augworth.prepare.contents import Contents, Sample, UnreadableError
-from augworth.store.chunks import Array
+from augworth.store.base import SampleFormat, split_arrays
+from augworth.store.chunks import ArrayLayout
 
-Progress = Callable[[int, int], object]
+ProgressCallback = Callable[[int, int], object]
 Result = TypeVar("Result")
 
 # Data of few blocks is decoded in about this many pieces a worker, so that none stands idle.
@@ -25,7 +25,7 @@ PIECES_PER_WORKER = 8
 @dataclass(frozen=True, eq=False)
 class Block:
     split: str
-    array: Array
+    array: ArrayLayout
     number: int
     samples: list[Sample]
 
@@ -35,7 +35,7 @@ class Failure(NamedTuple):
     reason: str
 
 
-def cut_blocks(splits: dict[str, list[Sample]], form: Form, block_size: int) -> list[Block]:
+def cut_blocks(splits: dict[str, list[Sample]], form: SampleFormat, block_size: int) -> list[Block]:
     blocks = []
     for split, samples in splits.items():
         array = split_arrays(split, len(samples), form, block_size)[0]
@@ -48,7 +48,7 @@ def cut_blocks(splits: dict[str, list[Sample]], form: Form, block_size: int) -> 
 class Decoder:
     """Runs work on `workers` threads: the decoders and NumPy release the interpreter lock."""
 
-    def __init__(self, contents: Contents, workers: int, progress: Progress | None) -> None:
+    def __init__(self, contents: Contents, workers: int, progress: ProgressCallback | None) -> None:
         self._contents = contents
         self._workers = workers
         self._progress = progress

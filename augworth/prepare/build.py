@@ -9,7 +9,12 @@ import xxhash
 from filelock import FileLock
 
 from augworth.errors import AugworthError, DamagedError
-from augworth.prepare.base import (
+from augworth.prepare.blocks import Block, Decoder, ProgressCallback, cut_blocks
+from augworth.prepare.contents import SPLITS, Sample, notify, rank
+from augworth.prepare.dataset import Dataset
+from augworth.prepare.memo import memo, recall
+from augworth.prepare.statistics import Moments, merge, moments
+from augworth.store.base import (
     FORMAT,
     FORMAT_VERSION,
     BaseAttributes,
@@ -17,11 +22,6 @@ from augworth.prepare.base import (
     default_block_size,
     split_arrays,
 )
-from augworth.prepare.blocks import Block, Decoder, Progress, cut_blocks
-from augworth.prepare.contents import SPLITS, Sample, notify, rank
-from augworth.prepare.dataset import Dataset
-from augworth.prepare.memo import memo, recall
-from augworth.prepare.statistics import Moments, merge, moments
 from augworth.store.chunks import Store
 from augworth.store.files import sweep_partials, write_text
 from augworth.store.records import DataFacts
@@ -37,7 +37,7 @@ def prepare_part(
     workers: int,
     part: int,
     parts: int,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> None:
     """Decode share `part` (from 0) of `parts`. `prepare` must follow, once all shares are done."""
     if not 0 <= part < parts:
@@ -48,7 +48,12 @@ def prepare_part(
 
 
 def prepare(
-    dataset: Dataset, spec: dict[str, Any], path: Path, *, workers: int, progress: Progress | None = None
+    dataset: Dataset,
+    spec: dict[str, Any],
+    path: Path,
+    *,
+    workers: int,
+    progress: ProgressCallback | None = None,
 ) -> None:
     """Write whatever is missing or damaged. `progress` is given samples decoded, and to decode."""
     marker = complete_marker(path)
@@ -80,7 +85,12 @@ def _summarise(values: np.ndarray) -> _Summary:
 
 class _Builder:
     def __init__(
-        self, dataset: Dataset, spec: dict[str, Any], path: Path, workers: int, progress: Progress | None
+        self,
+        dataset: Dataset,
+        spec: dict[str, Any],
+        path: Path,
+        workers: int,
+        progress: ProgressCallback | None,
     ) -> None:
         if problem := dataset.missing():
             raise AugworthError(problem)

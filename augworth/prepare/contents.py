@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from augworth.prepare.base import Form
+from augworth.store.base import SampleFormat
 from augworth.store.records import Frozen
 
 SPLITS = ("train", "val", "test")
@@ -29,15 +29,15 @@ class Sample(NamedTuple):
     """What `Contents.decode` takes."""
 
 
-class Outline(Frozen):
-    form: Form
+class DatasetSummary(Frozen):
+    form: SampleFormat
     sizes: dict[str, int]
     classes: int
 
 
 @dataclass(frozen=True)
 class Contents:
-    form: Form
+    form: SampleFormat
     samples: list[Sample]
     decode: Callable[[Any], np.ndarray] = np.asarray
     """Called from several threads at once, of which each must keep to one core."""
@@ -47,9 +47,9 @@ class Contents:
         """Of all splits together, so that a class which one split lacks shifts no label."""
         return class_names(sample.label for sample in self.samples)
 
-    def outline(self) -> Outline:
+    def outline(self) -> DatasetSummary:
         sizes = Counter(sample.split for sample in self.samples)
-        return Outline(form=self.form, sizes=dict(sizes), classes=len(self.classes))
+        return DatasetSummary(form=self.form, sizes=dict(sizes), classes=len(self.classes))
 
 
 def rank(name: str, purpose: str) -> int:

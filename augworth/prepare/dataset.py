@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 from pydantic import Field, PositiveInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import Form
-from augworth.prepare.contents import Contents, Outline
+from augworth.prepare.contents import Contents, DatasetSummary
 from augworth.prepare.download import Download
 from augworth.prepare.memo import memo
 from augworth.settings import Settings
+from augworth.store.base import SampleFormat
 from augworth.store.identity import digest
 
 # Keys that say where data is, or act after prepare. Whatever they bring is in the fingerprint.
@@ -23,12 +23,12 @@ NOT_CONTENT = ("train_size", "path", "labels", "url", "checksums")
 
 
 @dataclass(frozen=True)
-class Survey:
+class DatasetInfo:
     """What is known of a base store before it is built."""
 
     spec: dict[str, Any]
     """All that decides its content."""
-    form: Form
+    form: SampleFormat
     sizes: dict[str, int]
     classes: int
     """These two are estimates before a download, and count files that will be skipped."""
@@ -54,20 +54,20 @@ class Dataset(Settings):
         """The files of the official release that are needed and not yet on disk."""
         return []
 
-    def survey(self, cache: Path) -> Survey:
+    def survey(self, cache: Path) -> DatasetInfo:
         if (problem := self.missing()) and not self.downloads():
             raise AugworthError(problem)
         spec = self.spec(*NOT_CONTENT) | {"data": self.fingerprint(cache), "version": self.version}
         outline = self.outline(cache / digest(spec))
-        return Survey(spec, outline.form, outline.sizes, outline.classes)
+        return DatasetInfo(spec, outline.form, outline.sizes, outline.classes)
 
     def fingerprint(self, cache: Path) -> str | None:
         """A hash of the raw data; None where the keys alone decide it."""
         return None
 
-    def outline(self, notes: Path) -> Outline:
+    def outline(self, notes: Path) -> DatasetSummary:
         known = memo(notes / "outline.memo", lambda: self.contents(notes).outline().model_dump())
-        return Outline.model_validate(known)
+        return DatasetSummary.model_validate(known)
 
     def contents(self, notes: Path) -> Contents:
         """`notes` is a folder for memos that hold for as long as the spec does."""

@@ -6,13 +6,13 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import Form
-from augworth.prepare.contents import Outline, Sample, class_names, rank
+from augworth.prepare.contents import DatasetSummary, Sample, class_names, rank
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.folders import folder_samples, portable
-from augworth.prepare.label_list import NO_VALUE, listed_samples, meaning
-from augworth.prepare.splitting import hold_out
+from augworth.prepare.listing.folders import folder_samples, portable
+from augworth.prepare.listing.label_list import NO_VALUE, listed_samples, meaning
+from augworth.prepare.listing.splitting import hold_out
+from augworth.store.base import SampleFormat
 from augworth.text import listed
 
 DataPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -55,10 +55,10 @@ class FileDataset(Dataset):
                 )
         return [sample for sample in samples if sample.label in wanted]
 
-    def estimate(self, form: Form, sizes: dict[str, int], classes: int) -> Outline:
+    def estimate(self, form: SampleFormat, sizes: dict[str, int], classes: int) -> DatasetSummary:
         """From the published counts of a dataset whose classes are about equally large."""
         kept = len(self.classes) if isinstance(self.classes, list) else self.classes or classes
-        return Outline(
+        return DatasetSummary(
             form=form, sizes={split: n * kept // classes for split, n in sizes.items()}, classes=kept
         )
 

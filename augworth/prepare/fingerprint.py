@@ -27,7 +27,7 @@ THREADS = 8
 new_md5 = partial(hashlib.md5, usedforsecurity=False)
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     size: int
     modified: int
     changed: int
@@ -59,15 +59,15 @@ def release_fingerprint(release: list[Download], cache: Path) -> str:
     return digest(sorted(item.md5 for item in release))
 
 
-def _stamp(path: str) -> Stamp:
+def _stamp(path: str) -> FileStamp:
     try:
         status = os.stat(path)  # noqa: PTH116 (building a Path would take longer than the call)
     except OSError:
-        return Stamp(0, 0, 0)
-    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return FileStamp(0, 0, 0)
+    return FileStamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _sums(root: Path, stamps: dict[str, Stamp], cache: Path) -> tuple[dict[str, str], bool]:
+def _sums(root: Path, stamps: dict[str, FileStamp], cache: Path) -> tuple[dict[str, str], bool]:
     """Each path's md5 sum, and whether all of them may be trusted for as long as the stamps hold."""
     table = cache / f"md5-{digest(str(root.absolute()))}.memo"
     known = recall(table) or {}

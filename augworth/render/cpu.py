@@ -8,7 +8,7 @@ import numpy as np
 
 from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
 from augworth.render.noise import grey_levels, noise_field
-from augworth.store.memory import Memory
+from augworth.store.block_cache import BlockCache
 
 # Hashing goes over its words nine times, so they must stay in the cache.
 _NOISE_BYTES = 2**17
@@ -16,7 +16,7 @@ _NOISE_BYTES = 2**17
 
 class CpuRenderer:
     def __init__(self, budget: int) -> None:
-        self.memory = Memory(budget)
+        self.block_cache = BlockCache(budget)
 
     def apply(
         self,

@@ -11,7 +11,7 @@ from nvidia.dali.types import DALIDataType, DALIInterpType
 from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
 from augworth.errors import AugworthError
 from augworth.render.noise import noise_field, noise_tensor
-from augworth.store.memory import Data, Memory
+from augworth.store.block_cache import BlockCache, DeviceArray
 
 _BATCH_BYTES = 64 * 2**20
 _BATCH_SAMPLES = 2048
@@ -20,7 +20,7 @@ _LINEAR = DALIInterpType.INTERP_LINEAR
 Node = Any
 
 
-class CudaMemory(Memory):
+class CudaBlockCache(BlockCache):
     """Keeps blocks on the current GPU, so that rendering and training never pass through the host."""
 
     def __init__(self, budget: int) -> None:
@@ -33,39 +33,39 @@ class CudaMemory(Memory):
         super().__init__(budget)
         self._torch, self.device = torch, torch.device("cuda", torch.cuda.current_device())
 
-    def place(self, array: np.ndarray) -> Data:
+    def place(self, array: np.ndarray) -> DeviceArray:
         return self._torch.from_numpy(array).to(self.device)
 
-    def to_host(self, data: Data) -> np.ndarray:
+    def to_host(self, data: DeviceArray) -> np.ndarray:
         return np.asarray(data.cpu().numpy())
 
-    def empty(self, shape: tuple[int, ...], dtype: str) -> Data:
+    def empty(self, shape: tuple[int, ...], dtype: str) -> DeviceArray:
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self.device)
 
     def stream(self) -> Any:
         return self._torch.cuda.current_stream(self.device)
 
-    def adopt(self, batch: Any) -> Data:
+    def adopt(self, batch: Any) -> DeviceArray:
         return self._torch.from_dlpack(batch.as_tensor())
 
 
 class DaliRenderer:
     def __init__(self, budget: int, *, gpu: bool, threads: int = 1) -> None:
-        self._cuda = CudaMemory(budget) if gpu else None
-        self.memory = self._cuda or Memory(budget)
+        self._cuda = CudaBlockCache(budget) if gpu else None
+        self.block_cache = self._cuda or BlockCache(budget)
         self._threads = threads
         self._pipelines: dict[tuple[Any, ...], Pipeline] = {}
 
     def apply(
         self,
         steps: list[Primitive],
-        data: Data,
+        data: DeviceArray,
         index: np.ndarray,
         partners: np.ndarray | None,
         shape: tuple[int, ...],
-    ) -> Data:
+    ) -> DeviceArray:
         source, dtype = tuple(data.shape[1:]), str(data.dtype).removeprefix("torch.")
-        out = self.memory.empty((len(index), *shape), dtype)
+        out = self.block_cache.empty((len(index), *shape), dtype)
         length = min(max(_BATCH_BYTES // (4 * math.prod(source)), 1), _BATCH_SAMPLES)
         for start in range(0, len(index), length):
             span = slice(start, start + length)
@@ -88,7 +88,7 @@ class DaliRenderer:
 
     def _inputs(
         self, step: Primitive, source: tuple[int, ...], shape: tuple[int, ...], dtype: str
-    ) -> list[Data]:
+    ) -> list[DeviceArray]:
         """Noise is as large as the samples, so it is made where they are. All else comes from the host."""
         if not isinstance(step, Noise):
             return list(map(np.ascontiguousarray, _parameters(step, source, shape)))
@@ -99,7 +99,7 @@ class DaliRenderer:
     def _build(
         self,
         steps: list[Primitive],
-        parameters: list[list[Data]],
+        parameters: list[list[DeviceArray]],
         shape: tuple[int, ...],
         dtype: str,
         length: int,
@@ -119,7 +119,9 @@ class DaliRenderer:
         pipeline.build()
         return pipeline
 
-    def _run(self, pipeline: Pipeline, samples: dict[str, Data], parameters: list[list[Data]]) -> Data:
+    def _run(
+        self, pipeline: Pipeline, samples: dict[str, DeviceArray], parameters: list[list[DeviceArray]]
+    ) -> DeviceArray:
         stream = self._cuda.stream() if self._cuda else None
         named = {
             f"{step}_{n}": each for step, arrays in enumerate(parameters) for n, each in enumerate(arrays)

@@ -9,7 +9,7 @@ import numpy as np
 
 from augworth.draw.primitives import Distribution, Noise, noise_quantiles
 from augworth.draw.uniforms import signed_words, word_steps, words
-from augworth.store.memory import Data
+from augworth.store.block_cache import DeviceArray
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +27,7 @@ def noise_field(step: Noise, shape: tuple[int, ...], *, image: bool) -> np.ndarr
     return np.asarray(_field(step, picks, shape, image, np.asarray))
 
 
-def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *, image: bool) -> Data:
+def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *, image: bool) -> DeviceArray:
     """The same numbers, made on `device` from the keys alone."""
     import torch
 
@@ -38,7 +38,9 @@ def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *,
     return _field(step, signed_words(keys, steps).view(torch.int16).long() & 0xFFFF, shape, image, place)
 
 
-def _field(step: Noise, picks: Data, shape: tuple[int, ...], image: bool, place: Callable[..., Data]) -> Data:
+def _field(
+    step: Noise, picks: DeviceArray, shape: tuple[int, ...], image: bool, place: Callable[..., DeviceArray]
+) -> DeviceArray:
     picks = picks[:, : math.prod(shape)].reshape(-1, *shape)
     if image:
         field = place(grey_levels(step.distribution, step.scale))[place(np.arange(len(step.scale))), picks]

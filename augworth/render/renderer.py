@@ -14,22 +14,22 @@ from augworth.draw.primitives import HostCall, Mix, Primitive
 from augworth.errors import AugworthError
 from augworth.render.callables import call_in_workers
 from augworth.render.spec import RendererName
-from augworth.store.memory import Data, Memory
+from augworth.store.block_cache import BlockCache, DeviceArray
 
 DrawsOf = Callable[[np.ndarray, np.ndarray], Draws]
 
 
 class Backend(Protocol):
-    memory: Memory
+    block_cache: BlockCache
 
     def apply(
         self,
         steps: list[Primitive],
-        data: Data,
+        data: DeviceArray,
         index: np.ndarray,
         partners: np.ndarray | None,
         shape: tuple[int, ...],
-    ) -> Data:
+    ) -> DeviceArray:
         """`steps` on `data[index]`. Only the first may be a `Mix`, with `data[partners]`, or change the shape."""
 
     def close(self) -> None: ...
@@ -37,7 +37,7 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class Variants:
-    x: Data
+    x: DeviceArray
     partner: np.ndarray
     weight: np.ndarray
 
@@ -50,7 +50,7 @@ class Renderer:
     ) -> None:
         self.name, self._workers = name, workers
         self._backend = _backend(name, gpu, budget)
-        self.memory = self._backend.memory
+        self.block_cache = self._backend.block_cache
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -70,7 +70,7 @@ class Renderer:
         draws_of, samples, shape = (
             draws_of or augmentation.draw,
             augmentation.samples,
-            augmentation.frame.shape,
+            augmentation.context.shape,
         )
         draws = draws_of(variants, rows)
         before, after = augmentation.lower(draws)
@@ -94,21 +94,21 @@ class Renderer:
     def apply(
         self,
         steps: list[Primitive],
-        data: Data,
+        data: DeviceArray,
         index: np.ndarray,
         shape: tuple[int, ...],
         partners: np.ndarray | None = None,
-    ) -> Data:
+    ) -> DeviceArray:
         if not steps:
             return data[index]
         for on_host, group in itertools.groupby(steps, key=lambda step: isinstance(step, HostCall)):
             chain = list(group)
             if on_host:
-                samples = self.memory.to_host(data[index])
+                samples = self.block_cache.to_host(data[index])
                 for call in chain:
                     assert isinstance(call, HostCall)
                     call_in_workers(call, samples, self._workers)
-                data = self.memory.place(samples)
+                data = self.block_cache.place(samples)
             else:
                 # Training prefetches on one thread while it measures on another.
                 with self._lock:

@@ -26,7 +26,7 @@ _ENTRY = re.compile(r"^([0-9a-f]{32})  ([\w.]+/c(?:\.\d+)+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Array:
+class ArrayLayout:
     """The layout of one array. `dtype` is a NumPy name, or `TEXT`."""
 
     name: str
@@ -73,13 +73,13 @@ class Store:
         self._write_node("manifest", {"node_type": "group"})
         self._write_node("", {"node_type": "group", "attributes": attributes})
 
-    def array(self, name: str) -> Array:
+    def array(self, name: str) -> ArrayLayout:
         node = self._read_node(name)
         chunk = node["chunk_grid"]["configuration"]["chunk_shape"]
         dims, shape = node["dimension_names"], node["shape"]
-        return Array(name, tuple(dims), tuple(shape), tuple(chunk), node["data_type"])
+        return ArrayLayout(name, tuple(dims), tuple(shape), tuple(chunk), node["data_type"])
 
-    def declare(self, array: Array) -> None:
+    def declare(self, array: ArrayLayout) -> None:
         """Make the array visible to Zarr readers, once its chunks are written."""
         text = array.dtype == TEXT
         codec = {
@@ -98,7 +98,7 @@ class Store:
         }
         self._write_node(array.name, node)
 
-    def write(self, array: Array, index: Index, values: np.ndarray) -> None:
+    def write(self, array: ArrayLayout, index: Index, values: np.ndarray) -> None:
         """`values` has the array's rank, and may be shorter than a chunk at the array's end."""
         content = _encode(array, values)
         key, checksum = array.key(index), xxhash.xxh3_128_hexdigest(content)
@@ -113,7 +113,7 @@ class Store:
         self._checksums[key] = checksum
 
     def read(
-        self, array: Array, index: Index, *, mapped: bool = False, into: np.ndarray | None = None
+        self, array: ArrayLayout, index: Index, *, mapped: bool = False, into: np.ndarray | None = None
     ) -> np.ndarray:
         """One chunk, checked against the manifest. `mapped` shares the page cache; `into` is a chunk to fill."""
         key = array.key(index)
@@ -134,7 +134,7 @@ class Store:
             raise DamagedError(f"{file} does not match its checksum.")
         return _decode(array, content)[array.extent(index)]
 
-    def intact(self, array: Array, index: Index) -> bool:
+    def intact(self, array: ArrayLayout, index: Index) -> bool:
         try:
             self.read(array, index)
         except DamagedError:
@@ -159,7 +159,7 @@ class Store:
         write_text(self.path / name / "zarr.json", json.dumps({"zarr_format": 3, **node}))
 
 
-def _encode(array: Array, values: np.ndarray) -> bytes | memoryview:
+def _encode(array: ArrayLayout, values: np.ndarray) -> bytes | memoryview:
     if values.shape != array.chunk:
         padded = (
             np.full(array.chunk, "", object) if array.dtype == TEXT else np.zeros(array.chunk, array.dtype)
@@ -173,7 +173,7 @@ def _encode(array: Array, values: np.ndarray) -> bytes | memoryview:
     return np.ascontiguousarray(values, array.dtype).reshape(-1).view(np.uint8).data
 
 
-def _decode(array: Array, content: np.ndarray) -> np.ndarray:
+def _decode(array: ArrayLayout, content: np.ndarray) -> np.ndarray:
     if array.dtype == TEXT:
         from numcodecs import VLenUTF8
 

@@ -1,1 +1,1 @@
-"""One loop trains every arm and writes its run record."""
+"""One loop trains every arm."""

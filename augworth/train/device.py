@@ -8,8 +8,8 @@ import torch
 
 from augworth.errors import AugworthError
 from augworth.pool.order import WINDOW_BLOCKS
-from augworth.prepare.base import BaseStore
 from augworth.render.renderer import Renderer
+from augworth.store.base import BaseStore
 from augworth.train.spec import ArmSpec, ArmTask, Limits
 
 _BYTES_PER_ROW = 300

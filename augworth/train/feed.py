@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from augworth.pool.order import WINDOW_BLOCKS, window_rows, windows
-from augworth.store.memory import Data, ahead
-from augworth.train.lane import Lane, Visits
+from augworth.store.block_cache import DeviceArray, prefetch
+from augworth.train.lane import RunData, SampleSchedule
 
 _PIECE_BYTES = 32 * 2**20
 _LABEL_BYTES = 24
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     weights: torch.Tensor
 
 
-class Cutter:
+class Rebatcher:
     """Hands out the next samples of a stream of pieces, wherever those begin and end."""
 
     def __init__(self, pieces: Iterator[Batch]) -> None:
@@ -48,28 +48,28 @@ class Cutter:
 class Feed:
     """A piece is one window of one epoch or, for small data, many epochs. That changes no batch."""
 
-    def __init__(self, lanes: Sequence[Lane], device: torch.device, rank: int = 0, ranks: int = 1) -> None:
+    def __init__(self, lanes: Sequence[RunData], device: torch.device, rank: int = 0, ranks: int = 1) -> None:
         self.lanes, self.device, self.rank, self.ranks = lanes, device, rank, ranks
         self.spec, self._samples = lanes[0].spec, lanes[0].samples
         self.visits = self.spec.visits(len(self._samples))
         self._streams = self._samples.blocks > WINDOW_BLOCKS
 
-    def training(self, start: int) -> Cutter:
+    def training(self, start: int) -> Rebatcher:
         """This rank's share of the run, from visit number `start` on."""
         pieces = (self._load(visits, training=True) for visits in self._training_visits(start))
         if self.device.type == "cuda":
-            return Cutter(ahead(pieces, lambda: torch.cuda.set_device(self.device)))
-        return Cutter(ahead(pieces) if self._streams else pieces)
+            return Rebatcher(prefetch(pieces, lambda: torch.cuda.set_device(self.device)))
+        return Rebatcher(prefetch(pieces) if self._streams else pieces)
 
     def probe_originals(self) -> Batch:
         return self._load(
             [lane.probe(np.zeros(1, int), augmented=False) for lane in self.lanes], training=False
         )
 
-    def probe_variants(self, first_epoch: int) -> Cutter:
+    def probe_variants(self, first_epoch: int) -> Rebatcher:
         """The probe samples as the variants of each epoch in turn."""
         spans = self._spans(first_epoch, self.visits)
-        return Cutter(
+        return Rebatcher(
             self._load([lane.probe(s, augmented=True) for lane in self.lanes], training=False) for s in spans
         )
 
@@ -82,7 +82,7 @@ class Feed:
         length = 1 if self._streams else max(_PIECE_BYTES // (size * self.spec.side_by_side), 1)
         return (np.arange(start, min(start + length, epochs)) for start in range(first, epochs, length))
 
-    def _training_visits(self, start: int) -> Iterator[list[Visits]]:
+    def _training_visits(self, start: int) -> Iterator[list[SampleSchedule]]:
         samples = self._samples
         for epochs in self._spans(start // self.visits, self.visits):
             position = int(epochs[0]) * self.visits
@@ -94,11 +94,11 @@ class Feed:
                 if position > start:
                     yield visits if mine.all() else [each[mine] for each in visits]
 
-    def _load(self, visits: list[Visits], *, training: bool) -> Batch:
+    def _load(self, visits: list[SampleSchedule], *, training: bool) -> Batch:
         loaded = [lane.load(each, training=training) for lane, each in zip(self.lanes, visits, strict=True)]
         return Batch(*(self._stack(each) for each in zip(*loaded, strict=True)))
 
-    def _stack(self, arrays: Sequence[Data]) -> torch.Tensor:
+    def _stack(self, arrays: Sequence[DeviceArray]) -> torch.Tensor:
         tensors = [torch.as_tensor(array) for array in arrays]
         width = self.spec.side_by_side
         stacked = tensors[0][None] if width == 1 else torch.stack(padded(tensors, width))

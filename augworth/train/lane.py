@@ -9,37 +9,36 @@ import numpy as np
 from augworth.draw.augmentation import Augmentation
 from augworth.draw.samples import Samples, centre
 from augworth.draw.uniforms import as_unit, keys_for
-from augworth.pool.pool import Pool
-from augworth.prepare.base import BaseStore
+from augworth.pool.builder import PoolBuilder
 from augworth.render.renderer import Renderer, Variants
-from augworth.store.memory import Data, groups
-from augworth.train.extent import PROBE_SAMPLES
-from augworth.train.spec import ArmSpec, RunTask
+from augworth.store.base import BaseStore
+from augworth.store.block_cache import DeviceArray, groups
+from augworth.train.spec import PROBE_SAMPLES, ArmSpec, RunTask
 
 
 @dataclass(frozen=True)
-class Visits:
+class SampleSchedule:
     """Samples in the order of training: in which epoch, which row, and whether as its variant."""
 
     epoch: np.ndarray
     row: np.ndarray
     augmented: np.ndarray
 
-    def __getitem__(self, which: np.ndarray) -> "Visits":
-        return Visits(self.epoch[which], self.row[which], self.augmented[which])
+    def __getitem__(self, which: np.ndarray) -> "SampleSchedule":
+        return SampleSchedule(self.epoch[which], self.row[which], self.augmented[which])
 
 
-class Lane:
+class RunData:
     """The order and the coin flips follow the seed alone, so the arms of one seed compare in pairs."""
 
     def __init__(self, spec: ArmSpec, run: RunTask, base: BaseStore, renderer: Renderer) -> None:
         self.spec, self.seed, self._renderer = spec, run.seed, renderer
-        self.samples = samples = Samples(base, "train", renderer.memory, spec.train_size, run.seed)
+        self.samples = samples = Samples(base, "train", renderer.block_cache, spec.train_size, run.seed)
         self.probe_rows = samples.block_rows(0)[:PROBE_SAMPLES]
         self.shape = spec.variant_shape(samples.form)
         self._variants: Callable[[np.ndarray, np.ndarray], Variants] | None = None
         if run.pool:
-            pool = Pool(run.pool, renderer, samples)
+            pool = PoolBuilder(run.pool, renderer, samples)
             pool.fill()
             self._variants = pool.variants
         elif spec.augmentation:
@@ -48,22 +47,22 @@ class Lane:
         on_top = spec.base_augmentation
         self._on_top = on_top and Augmentation(on_top.ops, samples, samples.form.view, run.seed, "base")
 
-    def visits(self, epochs: np.ndarray, rows: np.ndarray) -> Visits:
+    def visits(self, epochs: np.ndarray, rows: np.ndarray) -> SampleSchedule:
         """`rows` in a new order for each of `epochs`."""
         count, appends = len(self.samples), self.spec.lrr_originals == "append"
         slots = np.concatenate([rows, rows + count]) if appends else rows
         slots = slots[np.argsort(keys_for((self.seed, "order"), epochs[:, None], slots), axis=1)]
         epoch, slots = np.repeat(epochs, slots.shape[1]), slots.ravel()
-        return Visits(epoch, slots % count, slots >= count if appends else self._coins(epoch, slots))
+        return SampleSchedule(epoch, slots % count, slots >= count if appends else self._coins(epoch, slots))
 
-    def probe(self, epochs: np.ndarray, *, augmented: bool) -> Visits:
+    def probe(self, epochs: np.ndarray, *, augmented: bool) -> SampleSchedule:
         rows = np.tile(self.probe_rows, len(epochs))
-        return Visits(np.repeat(epochs, len(self.probe_rows)), rows, np.full(len(rows), augmented))
+        return SampleSchedule(np.repeat(epochs, len(self.probe_rows)), rows, np.full(len(rows), augmented))
 
-    def load(self, visits: Visits, *, training: bool) -> tuple[Data, np.ndarray, np.ndarray]:
+    def load(self, visits: SampleSchedule, *, training: bool) -> tuple[DeviceArray, np.ndarray, np.ndarray]:
         """The samples, their own and their partners' labels, and the weights of those two."""
         samples, row = self.samples, visits.row
-        x = self._renderer.memory.empty((len(row), *self.shape), samples.form.dtype)
+        x = self._renderer.block_cache.empty((len(row), *self.shape), samples.form.dtype)
         partner, weight = row.copy(), np.ones(len(row), np.float32)
         augmented = visits.augmented & (self._variants is not None)
         # Block by block, so that no more than a block and its partners' are in memory at once.

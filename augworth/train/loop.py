@@ -10,7 +10,7 @@ from torch import distributed, nn
 from augworth.train import checkpoint
 from augworth.train.feed import Batch, Feed
 from augworth.train.optimizer import Optimizer
-from augworth.train.watch import Watch
+from augworth.train.stopping import StopPolicy
 
 TRAIN, ORIGINAL, AUGMENTED = range(3)
 
@@ -30,9 +30,9 @@ class Training:
     """`curves` is (TRAIN | ORIGINAL | AUGMENTED, epoch, lane); an epoch never reached stays NaN."""
 
     def __init__(
-        self, network: nn.Module, feed: Feed, watch: Watch, saved_at: tuple[Path, str] | None
+        self, network: nn.Module, feed: Feed, stop_policy: StopPolicy, saved_at: tuple[Path, str] | None
     ) -> None:
-        self.network, self.feed, self.watch, self._saved_at = network, feed, watch, saved_at
+        self.network, self.feed, self.stop_policy, self._saved_at = network, feed, stop_policy, saved_at
         self.recipe = feed.spec.recipe
         self.edges = self.recipe.batch_edges(feed.visits)
         self.step, self.steps = 0, self.recipe.epochs * (len(self.edges) - 1)
@@ -62,7 +62,7 @@ class Training:
         source = feed.training(first_epoch * feed.visits + edges[first_batch])
         originals, variants = feed.probe_originals(), feed.probe_variants(first_epoch)
         running = self._running[feed.rank]
-        self.watch.saved()
+        self.stop_policy.saved()
         self.network.train()
         while self.step < self.steps:
             epoch, number = divmod(self.step, batches)
@@ -87,7 +87,7 @@ class Training:
             state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state}
             progress = {"step": self.step, "seconds": self.seconds, "curves": self.curves, "running": running}
             checkpoint.save(*self._saved_at, state | progress)
-        self.watch.saved()
+        self.stop_policy.saved()
 
     def _wrapped(self) -> Any:
         module: Any = self.network
@@ -129,14 +129,14 @@ class Training:
         """Report progress, save when it is time, and stop when asked to."""
         if self.feed.ranks > 1 and self.step % _STEPS_PER_VOTE:
             return
-        self.watch.advance(self.step / self.steps)
-        stop, due = self.watch.must_stop(), self.watch.checkpoint_due()
+        self.stop_policy.advance(self.step / self.steps)
+        stop, due = self.stop_policy.must_stop(), self.stop_policy.checkpoint_due()
         if self.feed.ranks > 1:
             stop, due = self._of_all_ranks(torch.tensor([stop, due], device=self.feed.device).int()).tolist()
         if stop or due:
             self.save()
         if stop:
-            raise self.watch.interruption()
+            raise self.stop_policy.interruption()
 
     def _of_all_ranks(self, tensor: torch.Tensor) -> torch.Tensor:
         if self.feed.ranks > 1:

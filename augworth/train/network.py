@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import BaseAttributes
+from augworth.store.base import BaseAttributes
 from augworth.train.spec import ArmSpec
 
 

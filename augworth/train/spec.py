@@ -6,18 +6,21 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from augworth.errors import AugworthError
+from augworth.models.architectures import AnyModel
+from augworth.models.architectures.small import Mlp
+from augworth.models.model import Model
 from augworth.pool.layout import PoolTask
-from augworth.prepare.base import Form
 from augworth.render.spec import AugmentationSpec, Device
 from augworth.settings import Settings
+from augworth.store.base import SampleFormat
 from augworth.store.records import Frozen, Regime
-from augworth.train.model import Model
-from augworth.train.models import AnyModel
-from augworth.train.models.small import Mlp
 from augworth.train.recipe import Recipe
 
 ALGORITHM_VERSION = 1
 """Raise it with any change to what training or measuring gives; every run is then redone."""
+
+PROBE_SAMPLES = 256
+"""The training samples on which the loss curves are taken."""
 
 SIDE_BY_SIDE = 64
 """A multiple of every vector width, so that no lane falls into a kernel's differently rounded tail."""
@@ -48,7 +51,7 @@ class ArmSpec(Settings):
     def steps(self, samples: int) -> int:
         return self.recipe.epochs * (len(self.recipe.batch_edges(self.visits(samples))) - 1)
 
-    def variant_shape(self, form: Form) -> tuple[int, ...]:
+    def variant_shape(self, form: SampleFormat) -> tuple[int, ...]:
         """Under a base augmentation variants keep the stored margin, from which it then crops."""
         return form.shape if self.base_augmentation else form.view
 
@@ -59,7 +62,7 @@ class ArmSpec(Settings):
         return spec
 
 
-def side_by_side(model: Model, form: Form, samples: int, recipe: Recipe) -> int:
+def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe) -> int:
     """Only runs that take a moment alone: a group is padded to full width, and keeps no checkpoint."""
     tiny = isinstance(model, Mlp) and form.kind == "points" and model.multiply_adds(form) <= 5000
     brief = samples <= 2048 and samples * recipe.epochs <= 250_000

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from augworth.aggregate.study import Published
+from augworth.analyse.study import Published
 from augworth.config.schema import Cluster, Config, DatasetEntry, ModelEntry, Study
 from augworth.draw.op import Op
 from augworth.draw.ops import op_types
+from augworth.models.architectures import model_types
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.sources import dataset_types
-from augworth.train.models import model_types
 from augworth.train.recipe import Recipe
 
 PAGE = Path(__file__).parents[2] / "docs" / "config.md"

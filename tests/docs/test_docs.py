@@ -13,8 +13,8 @@ import pytest
 from augworth.config.load import load_config
 from augworth.plan.plan import Plan
 from tests.docs import reference
+from tests.jobs.project import Project
 from tests.prepare import trees
-from tests.workflow.project import Project
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,7 +7,7 @@ from scipy import stats
 from augworth.draw.samples import Samples, stratified_subset
 from augworth.draw.uniforms import keys_for, uniforms, words
 from augworth.render.renderer import Renderer
-from augworth.store.memory import Memory
+from augworth.store.block_cache import BlockCache
 from tests.stores import bind
 
 MANY = 20_000
@@ -111,8 +111,8 @@ def test_subsets_are_stratified_and_nested(counts, seed, data):
 
 def test_each_seed_draws_its_own_even_subset(bases):
     base = bases(block=10)
-    whole = Samples(base, "train", Memory(0)).take(np.arange(48), (16, 20, 3))
-    subsets = [Samples(base, "train", Memory(0), 21, seed) for seed in range(2)]
+    whole = Samples(base, "train", BlockCache(0)).take(np.arange(48), (16, 20, 3))
+    subsets = [Samples(base, "train", BlockCache(0), 21, seed) for seed in range(2)]
     assert set(subsets[0].stored_rows) != set(subsets[1].stored_rows)
     for subset in subsets:
         assert np.bincount(subset.labels).tolist() == [7, 7, 7]

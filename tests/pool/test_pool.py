@@ -12,8 +12,8 @@ import zarr
 
 import augworth
 from augworth.errors import AugworthError, DamagedError
-from augworth.pool import pool as pool_module
-from augworth.pool.pool import Pool
+from augworth.pool import builder as pool_module
+from augworth.pool.builder import PoolBuilder
 from augworth.render.renderer import Renderer
 from tests.stores import CLASSIC, flip_byte, make_base, make_pool, pool_task, render
 
@@ -98,7 +98,9 @@ def test_training_never_gets_a_damaged_chunk(tmp_path, base, damage, chunk, capl
     DAMAGE[damage](path / chunk)
     with pytest.raises(DamagedError, match=chunk):
         list(augworth.open_pool(path).batches(8, epoch=1))
-    read = Pool(pool_task(path, base, OPS, 2), Renderer("cpu")).variants(np.ones(48, int), np.arange(48))
+    read = PoolBuilder(pool_task(path, base, OPS, 2), Renderer("cpu")).variants(
+        np.ones(48, int), np.arange(48)
+    )
     _, draws, expected = render(base, OPS, variant=1)
     assert np.array_equal(read.x, expected)
     assert np.array_equal(read.weight, draws["weight"])
@@ -135,10 +137,10 @@ def test_an_interrupted_pool_continues_from_its_finished_chunks(tmp_path, base):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Pool(task, Renderer("cpu")).fill(advance=die_halfway)
+        PoolBuilder(task, Renderer("cpu")).fill(advance=die_halfway)
     with (task.path / "manifest/xxh128.txt").open("a") as manifest:
         manifest.write("0123abc")
-    pool = Pool(task, Renderer("cpu"))
+    pool = PoolBuilder(task, Renderer("cpu"))
     pool.fill(advance=computed.append)
     assert 0 < len(computed) < len(pool.attributes.chunks()) / 2
     assert np.array_equal(augworth.open_pool(task.path)[:], rendered(base, 3))
@@ -150,7 +152,7 @@ def test_an_interrupted_pool_continues_from_its_finished_chunks(tmp_path, base):
 def test_several_writers_leave_one_whole_pool(tmp_path, base, parts):
     task = pool_task(tmp_path / "pool.zarr", base, OPS, 4)
     with ThreadPoolExecutor(4) as writers:
-        list(writers.map(lambda part: Pool(task, Renderer("cpu")).fill(*part), parts))
+        list(writers.map(lambda part: PoolBuilder(task, Renderer("cpu")).fill(*part), parts))
     assert augworth.open_pool(task.path).damage() == []
     assert np.array_equal(zarr.open_group(task.path)["x"][:], rendered(base, 4))
 

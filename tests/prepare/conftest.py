@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from augworth.prepare.base import BaseStore
 from augworth.prepare.build import prepare
+from augworth.store.base import BaseStore
 from tests.prepare.stores import dataset
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augworth.prepare.base import BaseStore
 from augworth.prepare.sources import dataset_types
+from augworth.store.base import BaseStore
 
 
 class Split(NamedTuple):

@@ -9,8 +9,8 @@ from torchaudio.functional import resample
 from torchaudio.transforms import MelSpectrogram
 
 from augworth.errors import AugworthError
-from augworth.prepare.audio import AudioKeys, read_wave
 from augworth.prepare.contents import UnreadableError
+from augworth.prepare.decode.audio import AudioKeys, read_wave
 from tests.prepare import trees
 from tests.prepare.stores import read
 

@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import Form, complete_marker
 from augworth.prepare.blocks import Decoder, cut_blocks
 from augworth.prepare.build import prepare, prepare_part
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.statistics import merge, moments
+from augworth.store.base import SampleFormat, complete_marker
 from tests.prepare import trees
 from tests.prepare.stores import chunks, dataset, read
 
@@ -163,7 +163,13 @@ def test_unreadable_files_are_all_named_or_skipped_on_request(build, tmp_path):
 
 
 def test_few_blocks_are_in_memory_and_few_threads_at_work():
-    form, started, kept, ahead, threads = Form(kind="points", shape=(1,), view=(1,)), set(), [], [], set()
+    form, started, kept, ahead, threads = (
+        SampleFormat(kind="points", shape=(1,), view=(1,)),
+        set(),
+        [],
+        [],
+        set(),
+    )
 
     def decode(number):
         started.add(number // 4)

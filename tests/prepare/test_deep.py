@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from augworth.prepare import images, white_level
 from augworth.prepare.build import prepare_part
 from augworth.prepare.contents import Sample, UnreadableError
-from augworth.prepare.images import ImageKeys
+from augworth.prepare.decode import images, white_level
+from augworth.prepare.decode.images import ImageKeys
 from tests.prepare import trees
 from tests.prepare.deep_files import png, ppm, tiff
 from tests.prepare.stores import chunks, dataset, read

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from augworth.prepare.contents import UnreadableError
-from augworth.prepare.images import ImageKeys
+from augworth.prepare.decode.images import ImageKeys
 from tests.prepare import trees
 from tests.prepare.stores import read
 

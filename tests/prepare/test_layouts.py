@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Sample
-from augworth.prepare.splitting import hold_out
+from augworth.prepare.listing.splitting import hold_out
 from tests.prepare import trees
 from tests.prepare.stores import dataset, read
 

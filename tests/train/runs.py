@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from augworth.jobs.training import train
+from augworth.models.architectures import parse_model
 from augworth.store.identity import digest
 from augworth.store.records import RunRecord, read_arrays, read_record
-from augworth.train.job import train
-from augworth.train.models import parse_model
 from augworth.train.recipe import Recipe
 from augworth.train.spec import ArmSpec, ArmTask, Limits, RunTask, side_by_side
-from augworth.train.watch import Watch
+from augworth.train.stopping import StopPolicy
 from tests.stores import augmentation_spec, pool_task
 
 CNN = {"type": "small_cnn", "width": 4}
@@ -78,6 +78,6 @@ def result(run):
     return Result(record, {} if record.diverged else read_arrays(run.path))
 
 
-def trained(task, watch=None, **limits):
-    train([task], Limits(**limits), watch or Watch())
+def trained(task, stop_policy=None, **limits):
+    train([task], Limits(**limits), stop_policy or StopPolicy())
     return result(task.runs[0])

@@ -5,13 +5,13 @@ import shutil
 import pytest
 import torch
 
-from augworth.train.job import train
+from augworth.jobs.training import train
 from augworth.train.spec import Limits
-from augworth.train.watch import Watch
+from augworth.train.stopping import StopPolicy
+from tests.jobs.project import Project, tiny
 from tests.stores import CLASSIC, DEVICES
 from tests.train.runs import DROPOUT, arm, result, trained
 from tests.train.test_resume import interrupt
-from tests.workflow.project import Project, tiny
 
 OPS = [*CLASSIC, "gaussian_noise", "mixup"]
 SGD = {"optimizer": "sgd", "lr": 0.01}
@@ -44,7 +44,7 @@ def test_no_step_within_an_epoch_waits_for_the_gpu(tmp_path, bases, dali):
 
     task = arm(tmp_path, bases(), OPS, renderer="dali", device="cuda", precision="bfloat16", model=DROPOUT)
     try:
-        assert not trained(task, Watch(advance=advance)).record.diverged
+        assert not trained(task, StopPolicy(advance=advance)).record.diverged
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
@@ -64,7 +64,7 @@ def test_a_job_compiles_once_and_trains_as_without(tmp_path, bases, require, dev
     plain, compiled = (arm(tmp_path, bases(), ["mixup"], compile=each, **options) for each in (False, mode))
     torch.compiler.reset()
     counters.clear()
-    train([plain, compiled], Limits(), Watch())
+    train([plain, compiled], Limits(), StopPolicy())
     assert counters["stats"]["unique_graphs"] == 1
     for one, other in zip(plain.runs, compiled.runs, strict=True):
         assert result(other).record.loss_train == pytest.approx(result(one).record.loss_train, rel=1e-3)

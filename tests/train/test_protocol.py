@@ -6,18 +6,18 @@ import pytest
 import torch
 from torch import nn
 
-from augworth.pool.pool import Pool
+from augworth.jobs.training import train
+from augworth.pool.builder import PoolBuilder
 from augworth.render.renderer import Renderer
 from augworth.store.chunks import Store
 from augworth.train import feed
 from augworth.train.feed import Feed
-from augworth.train.job import train
-from augworth.train.lane import Lane
+from augworth.train.lane import RunData
 from augworth.train.network import Network
 from augworth.train.optimizer import Optimizer
 from augworth.train.recipe import Recipe
 from augworth.train.spec import Limits
-from augworth.train.watch import Watch
+from augworth.train.stopping import StopPolicy
 from tests.stores import CLASSIC, make_base, render
 from tests.train.runs import CNN, DROPOUT, EPOCHS, arm, result, trained
 
@@ -29,7 +29,7 @@ RAND_AUGMENT = [{"call": {"path": "torchvision.transforms.v2.RandAugment"}}]
 
 def stream(task, base, rank=0, ranks=1):
     """All that the run trains on, as (x, labels, weights), and the visits of one epoch."""
-    source = Feed([Lane(task.spec, task.runs[0], base, Renderer("cpu"))], torch.device("cpu"), rank, ranks)
+    source = Feed([RunData(task.spec, task.runs[0], base, Renderer("cpu"))], torch.device("cpu"), rank, ranks)
     batch = source.training(0).take(source.share(0, source.visits) * task.spec.recipe.epochs)
     return [tensor[0].numpy() for tensor in batch]
 
@@ -80,7 +80,7 @@ def test_lrr_with_k_equal_to_the_epochs_is_mrr_exactly(tmp_path, bases, dali, da
 def test_lrr_trains_on_what_the_store_holds(tmp_path, bases):
     base = bases()
     task = arm(tmp_path, base, CLASSIC, 1, augment_prob=1)
-    Pool(task.runs[0].pool, Renderer("cpu")).fill()
+    PoolBuilder(task.runs[0].pool, Renderer("cpu")).fill()
     store = Store(task.runs[0].pool.path)
     store.write(store.array("x"), (0,), np.full((1, 48, 16, 20, 3), 77))
     assert (stream(task, base)[0] == 77).all()
@@ -188,7 +188,7 @@ def test_the_loop_matches_a_plain_pytorch_one(tmp_path, bases, data, model, ops)
 def test_a_run_side_by_side_does_not_depend_on_its_neighbours(tmp_path, bases):
     base = bases(**POINTS)
     crowd = [arm(tmp_path, base, [op], model=MLP, seeds=range(35)) for op in ("mixup", "gaussian_noise")]
-    train(crowd, Limits(), Watch())
+    train(crowd, Limits(), StopPolicy())
     for seed in (0, 17, 34):
         alone = trained(arm(tmp_path, base, ["gaussian_noise"], model=MLP, seeds=[seed]))
         assert alone.record.provenance.side_by_side == 64

@@ -8,13 +8,13 @@ from augworth.errors import AugworthError
 from augworth.store.records import ProbeRecord, read_record
 from augworth.train import checkpoint
 from augworth.train.spec import ProbeTask
-from augworth.train.watch import Interrupted, Watch
+from augworth.train.stopping import Interrupted, StopPolicy
 from tests.stores import CLASSIC, augmentation_spec, flip_byte
 from tests.train.runs import CNN, DROPOUT, arm, trained
 
 
 def terminating_at(fraction):
-    return Watch(advance=lambda done: done >= fraction and os.kill(os.getpid(), signal.SIGTERM))
+    return StopPolicy(advance=lambda done: done >= fraction and os.kill(os.getpid(), signal.SIGTERM))
 
 
 def interrupt(task, fraction):
@@ -32,7 +32,7 @@ def test_sigterm_saves_and_the_run_ends_as_an_undisturbed_one(tmp_path, bases, b
     for fraction in (0.35, 0.5, 1):
         assert torch.load(interrupt(task, fraction))["step"] == round(20 * fraction)
     steps = []
-    assert trained(task, Watch(advance=steps.append)).numbers == trained(undisturbed).numbers
+    assert trained(task, StopPolicy(advance=steps.append)).numbers == trained(undisturbed).numbers
     assert steps == []
     assert not task.runs[0].checkpoint.exists()
 
@@ -44,8 +44,8 @@ def test_a_killed_run_goes_on_from_its_last_interval(tmp_path, bases):
 
     task, steps = arm(tmp_path, bases()), []
     with pytest.raises(SystemExit):
-        trained(task, Watch(checkpoint_seconds=0, advance=die))
-    assert trained(task, Watch(advance=steps.append)).numbers == trained(arm(tmp_path, bases())).numbers
+        trained(task, StopPolicy(checkpoint_seconds=0, advance=die))
+    assert trained(task, StopPolicy(advance=steps.append)).numbers == trained(arm(tmp_path, bases())).numbers
     assert len(steps) == 8
 
 
@@ -93,6 +93,6 @@ def test_a_baseline_is_measured_later_as_it_would_have_been_at_once(tmp_path, ba
     if not weights_kept:
         task.runs[0].path.with_suffix(".weights.pt").unlink()
     later, path = with_probe(task)
-    assert trained(later, Watch(advance=steps.append)).record == record
+    assert trained(later, StopPolicy(advance=steps.append)).record == record
     assert (steps == []) == weights_kept
     assert read_record(path, ProbeRecord) == read_record(expected, ProbeRecord)

@@ -1,8 +1,8 @@
 import sys
 
-from augworth.plan.workflow import FOLDER, Call
+from augworth.jobs.workflow import FOLDER, Invocation
 
-call = Call(workflow)
+call = Invocation(workflow)
 
 JOB = FOLDER + "/{call}/{kind}/{job}"
 COMMAND = "{params.python:q} -m augworth job {output:q} --threads {threads} --minutes {resources.runtime}"

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from augworth.draw.op import Draws, Frame, Op, whole
+from augworth.draw.op import Draws, Op, OpContext, random_integer
 from augworth.draw.primitives import Fill, Primitive, Roll, TimeWarp
 from augworth.draw.uniforms import uniforms
 
@@ -24,28 +24,28 @@ class SpecAugment(Op):
             (f"time{n}", 1, self.time_mask) for n in range(self.time_masks)
         ]
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         numbers = iter(uniforms(keys, 2 + 2 * len(self._masks())))
         draws = {
-            "anchor": whole(next(numbers), self.warp + 1, frame.shape[1] - self.warp - 2),
-            "shift": whole(next(numbers), -self.warp, self.warp),
+            "anchor": random_integer(next(numbers), self.warp + 1, context.shape[1] - self.warp - 2),
+            "shift": random_integer(next(numbers), -self.warp, self.warp),
         }
         for name, axis, longest in self._masks():
-            draws[f"{name}_length"] = length = whole(next(numbers), 0, longest)
-            draws[f"{name}_start"] = whole(next(numbers), 0, frame.shape[axis] - length)
+            draws[f"{name}_length"] = length = random_integer(next(numbers), 0, longest)
+            draws[f"{name}_start"] = random_integer(next(numbers), 0, context.shape[axis] - length)
         return draws
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         steps: list[Primitive] = [TimeWarp(draws["anchor"], draws["shift"].copy())] if self.warp else []
         for name, axis, _ in self._masks():
             start = draws[f"{name}_start"]
-            box = np.tile([0, frame.shape[0], 0, frame.shape[1]], (len(start), 1))
+            box = np.tile([0, context.shape[0], 0, context.shape[1]], (len(start), 1))
             box[:, 2 * axis], box[:, 2 * axis + 1] = start, start + draws[f"{name}_length"]
-            steps.append(Fill(box, frame.fill))
+            steps.append(Fill(box, context.fill))
         return steps
 
-    def misfit(self, frame: Frame) -> str | None:
-        bands, frames = frame.shape[:2]
+    def incompatibility(self, context: OpContext) -> str | None:
+        bands, frames = context.shape[:2]
         for key, limit in (("warp", (frames - 3) // 2), ("frequency_mask", bands), ("time_mask", frames)):
             if getattr(self, key) > limit:
                 return f"{key} is {getattr(self, key)}, but {bands} bands × {frames} frames allow at most {limit}"
@@ -58,11 +58,11 @@ class TimeRoll(Op):
 
     frames: int = Field(50, ge=0, description="The shift is uniform within ± this.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
-        return {"shift": whole(uniforms(keys, 1)[0], -self.frames, self.frames)}
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
+        return {"shift": random_integer(uniforms(keys, 1)[0], -self.frames, self.frames)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        return [Roll(draws["shift"] % frame.shape[1])]
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        return [Roll(draws["shift"] % context.shape[1])]
 
 
 OPS = [SpecAugment, TimeRoll]

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from augworth.draw.op import Draws, Frame, Op
+from augworth.draw.op import Draws, Op, OpContext
 from augworth.draw.primitives import HostCall, Primitive
 from augworth.store.code import IMPORT_PATH
 
@@ -20,10 +20,10 @@ class Call(Op):
         "auto", description="What it is handed. `auto` is a tensor for a torch module, else a NumPy array."
     )
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return [HostCall(draws["key"], np.ones(len(draws["key"]), bool), self.model_dump_json())]
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from augworth.draw.op import Draws, Frame, Op, between, whole
+from augworth.draw.op import Draws, Op, OpContext, between, random_integer
 from augworth.draw.primitives import IDENTITY, Primitive, Warp
 from augworth.draw.uniforms import uniforms
 
@@ -26,10 +26,10 @@ class Flip(Op):
     p: float = Field(0.5, ge=0, le=1, description="The probability that a variant is mirrored.")
     direction: Literal["horizontal", "vertical"] = Field("horizontal", description="Which way to mirror.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"applied": np.ones(len(keys), bool)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return _warp(len(draws["applied"]), **{"xx" if self.direction == "horizontal" else "yy": -1.0})
 
 
@@ -39,10 +39,10 @@ class Rotate(Op):
 
     degrees: float = Field(15.0, ge=0, le=180, description="The angle is uniform within ± this.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"degrees": between(uniforms(keys, 1)[0], -self.degrees, self.degrees)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         angle = np.radians(draws["degrees"], dtype=np.float64)
         cos, sin = np.cos(angle), np.sin(angle)
         return _warp(len(angle), xx=cos, xy=-sin, yx=sin, yy=cos)
@@ -54,16 +54,16 @@ class Translate(Op):
 
     pixels: int | None = Field(None, ge=0, description="The largest shift; an eighth of the side if unset.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
-        reach = max(min(frame.shape[:2]) // 8, 1) if self.pixels is None else self.pixels
-        right, down = whole(uniforms(keys, 2), -reach, reach)
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
+        reach = max(min(context.shape[:2]) // 8, 1) if self.pixels is None else self.pixels
+        right, down = random_integer(uniforms(keys, 2), -reach, reach)
         return {"right": right, "down": down}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return _warp(len(draws["right"]), x1=-draws["right"], y1=-draws["down"])
 
-    def misfit(self, frame: Frame) -> str | None:
-        side = min(frame.shape[:2])
+    def incompatibility(self, context: OpContext) -> str | None:
+        side = min(context.shape[:2])
         return f"pixels must be below the image's side, {side}" if (self.pixels or 0) >= side else None
 
 
@@ -80,8 +80,8 @@ class RandomResizedCrop(Op):
             raise ValueError("scale and ratio are [low, high], and scale is at most 1")
         return self
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
-        tries, (rows, columns) = 10, frame.source[:2]
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
+        tries, (rows, columns) = 10, context.source[:2]
         numbers = uniforms(keys, 2 * tries + 2)
         area = rows * columns * between(numbers[:tries], *self.scale)
         ratio = np.exp(between(numbers[tries:-2], *map(math.log, self.ratio)), dtype=np.float64)
@@ -90,12 +90,15 @@ class RandomResizedCrop(Op):
         first, found = (fits.argmax(axis=0), np.arange(len(keys))), fits.any(axis=0)
         width = np.where(found, widths[first], min(columns, round(rows * self.ratio[1]))).astype(np.int32)
         height = np.where(found, heights[first], min(rows, round(columns / self.ratio[0]))).astype(np.int32)
-        top, left = whole(numbers[-2], 0, rows - height), whole(numbers[-1], 0, columns - width)
+        top, left = (
+            random_integer(numbers[-2], 0, rows - height),
+            random_integer(numbers[-1], 0, columns - width),
+        )
         return {"top": top, "left": left, "height": height, "width": width}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        xx, x1 = _stretch(draws["left"], draws["width"], frame.source[1], frame.shape[1])
-        yy, y1 = _stretch(draws["top"], draws["height"], frame.source[0], frame.shape[0])
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        xx, x1 = _stretch(draws["left"], draws["width"], context.source[1], context.shape[1])
+        yy, y1 = _stretch(draws["top"], draws["height"], context.source[0], context.shape[0])
         return _warp(len(xx), xx=xx, x1=x1, yy=yy, y1=y1)
 
 

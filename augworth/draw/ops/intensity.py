@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from augworth.draw.op import Draws, Frame, Op, between, box_around, whole
+from augworth.draw.op import Draws, Op, OpContext, between, box_around, random_integer
 from augworth.draw.primitives import Colour, Distribution, Fill, Noise, Primitive
 from augworth.draw.uniforms import uniforms
 
@@ -23,19 +23,19 @@ class ColorJitter(Op):
     saturation: float = Field(0.4, ge=0, le=1, description="Likewise. Grey images ignore it.")
     hue: float = Field(0.1, ge=0, le=0.5, description="Turns in YIQ, within ± this. Grey images ignore it.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         middles = {"brightness": 1, "contrast": 1, "saturation": 1, "hue": 0}
         return {
             name: between(numbers, middle - getattr(self, name), middle + getattr(self, name))
             for (name, middle), numbers in zip(middles.items(), uniforms(keys, 4), strict=True)
         }
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         brightness, contrast, saturation, hue = (
             draws[name].astype(np.float64)[:, None, None]
             for name in ("brightness", "contrast", "saturation", "hue")
         )
-        if frame.shape[-1] == 1:
+        if context.shape[-1] == 1:
             return [Colour(brightness * contrast, brightness * (1 - contrast))]
         # Saturation and hue scale and turn the chroma plane, and so leave the grey pivot alone.
         angle = 2 * np.pi * hue
@@ -49,13 +49,16 @@ class Cutout(Op):
 
     size: int | None = Field(None, ge=1, description="The square's side; a quarter of the image's if unset.")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         y, x = uniforms(keys, 2)
-        return {"y": whole(y, 0, frame.shape[0] - 1), "x": whole(x, 0, frame.shape[1] - 1)}
+        return {
+            "y": random_integer(y, 0, context.shape[0] - 1),
+            "x": random_integer(x, 0, context.shape[1] - 1),
+        }
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        side = self.size or max(min(frame.shape[:2]) // 4, 1)
-        return [Fill(box_around(draws, side, side, frame), frame.fill)]
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        side = self.size or max(min(context.shape[:2]) // 4, 1)
+        return [Fill(box_around(draws, side, side, context), context.fill)]
 
 
 class GaussianNoise(Op):
@@ -67,19 +70,19 @@ class GaussianNoise(Op):
         0.1, description="The standard deviation, or one per feature or channel. An image's range is 0 to 1."
     )
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        scale = np.atleast_1d(self.scale) * (255 if frame.kind == "image" else 1)
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        scale = np.atleast_1d(self.scale) * (255 if context.kind == "image" else 1)
         return [
             Noise(draws["key"], np.ones(len(draws["key"]), bool), self.distribution, tuple(scale.tolist()))
         ]
 
-    def misfit(self, frame: Frame) -> str | None:
-        if np.size(self.scale) not in (1, frame.shape[-1]):
-            return f"scale must be one number or a list of {frame.shape[-1]}, one per feature or channel"
-        if frame.kind == "image" and np.max(self.scale) > 1:
+    def incompatibility(self, context: OpContext) -> str | None:
+        if np.size(self.scale) not in (1, context.shape[-1]):
+            return f"scale must be one number or a list of {context.shape[-1]}, one per feature or channel"
+        if context.kind == "image" and np.max(self.scale) > 1:
             return "scale must be at most 1, as an image's range is 0 to 1: divide grey levels by 255"
         return None
 

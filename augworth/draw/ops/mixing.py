@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from pydantic import Field
 
-from augworth.draw.op import Draws, Frame, Op, box_around, whole
+from augworth.draw.op import Draws, Op, OpContext, box_around, random_integer
 from augworth.draw.primitives import Mix, Primitive
 from augworth.draw.uniforms import uniforms
 
@@ -39,11 +39,11 @@ class Mixup(Op):
 
     alpha: float = Field(1.0, gt=0, description="λ is Beta(α, α), then max(λ, 1 − λ).")
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         share = _beta(uniforms(keys, 1)[0], self.alpha)
         return {"weight": np.maximum(share, 1 - share).astype(np.float32)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return _blend(draws["weight"].copy())
 
 
@@ -52,10 +52,10 @@ class SamplePairing(Op):
     kinds = ("image", "spectrogram", "points")
     mixes = True
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"weight": np.ones(len(keys), np.float32)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return _blend(np.full_like(draws["weight"], 0.5))
 
 
@@ -68,20 +68,22 @@ class Cutmix(Op):
         1.0, gt=0, description="λ is Beta(α, α); the box's sides are √(1 − λ) of the image's."
     )
 
-    def draw(self, keys: np.ndarray, frame: Frame) -> Draws:
-        (rows, columns), (share, y, x) = frame.shape[:2], uniforms(keys, 3)
+    def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
+        (rows, columns), (share, y, x) = context.shape[:2], uniforms(keys, 3)
         side = np.sqrt(1 - _beta(share, self.alpha))
         draws = {
-            "y": whole(y, 0, rows - 1),
-            "x": whole(x, 0, columns - 1),
+            "y": random_integer(y, 0, rows - 1),
+            "x": random_integer(x, 0, columns - 1),
             "height": (rows * side).astype(np.int32),
             "width": (columns * side).astype(np.int32),
         }
-        top, bottom, left, right = box_around(draws, draws["height"], draws["width"], frame).T
+        top, bottom, left, right = box_around(draws, draws["height"], draws["width"], context).T
         return draws | {"weight": (1 - (bottom - top) * (right - left) / (rows * columns)).astype(np.float32)}
 
-    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        return [Mix(np.ones_like(draws["weight"]), box_around(draws, draws["height"], draws["width"], frame))]
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        return [
+            Mix(np.ones_like(draws["weight"]), box_around(draws, draws["height"], draws["width"], context))
+        ]
 
 
 OPS = [Mixup, SamplePairing, Cutmix]

@@ -9,14 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from augworth.errors import AugworthError
-from augworth.prepare.base import Form
 from augworth.prepare.contents import SPLITS, Contents, rows
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.files import DataPath
 from augworth.prepare.fingerprint import fingerprint
+from augworth.store.base import SampleFormat
 
 
-class Arrays(Dataset):
+class ArraysDataset(Dataset):
     type: Literal["arrays"] = Field("arrays", description="Images or points that are already arrays.")
     path: DataPath = Field(
         description="An `.npz` with x_train, y_train, x_test, y_test and optionally x_val, y_val."
@@ -53,7 +53,7 @@ class Arrays(Dataset):
         if others:
             raise AugworthError(f"{self.path}: samples must have one shape, but they have {shapes}.")
         contents = Contents(
-            Form(kind="points" if len(shape) == 1 else "image", shape=shape, view=shape), samples
+            SampleFormat(kind="points" if len(shape) == 1 else "image", shape=shape, view=shape), samples
         )
         if len(contents.classes) < 2:
             raise AugworthError(f"{self.path}: all labels are {contents.classes[0]}. It takes two classes.")

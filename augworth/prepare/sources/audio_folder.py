@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from augworth.prepare.audio import MAX_SECONDS, SECONDS, AudioKeys, duration
 from augworth.prepare.contents import Contents, Sample, UnreadableError, notify
+from augworth.prepare.decode.audio import MAX_SECONDS, SECONDS, AudioKeys, duration
 from augworth.prepare.files import FolderDataset
 from augworth.prepare.memo import memo
 

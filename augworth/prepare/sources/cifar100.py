@@ -12,12 +12,12 @@ import numpy as np
 from pydantic import Field
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Contents, Outline, Sample
+from augworth.prepare.contents import Contents, DatasetSummary, Sample
+from augworth.prepare.decode.images import SIZE, ImageKeys, Size
 from augworth.prepare.download import Download
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import fingerprint, new_md5, release_fingerprint
-from augworth.prepare.folders import class_folder_samples, split_folders
-from augworth.prepare.images import SIZE, ImageKeys, Size
+from augworth.prepare.listing.folders import class_folder_samples, split_folders
 
 FOLDER = "cifar-100-python"
 ARCHIVE = f"{FOLDER}.tar.gz"
@@ -62,7 +62,7 @@ class Cifar100(ImageKeys, FileDataset):
                 return release_fingerprint(self._pickles(), cache)
         return release_fingerprint([self._archive()], cache)
 
-    def outline(self, notes: Path) -> Outline:
+    def outline(self, notes: Path) -> DatasetSummary:
         return super().outline(notes) if self._layout() else self.estimate(self.form(), SIZES, CLASSES)
 
     def contents(self, notes: Path) -> Contents:

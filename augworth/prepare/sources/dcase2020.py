@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from augworth.errors import AugworthError
-from augworth.prepare import audio
-from augworth.prepare.contents import Contents, Outline, Sample, UnreadableError
+from augworth.prepare.contents import Contents, DatasetSummary, Sample, UnreadableError
+from augworth.prepare.decode import audio
 from augworth.prepare.download import Download
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import release_fingerprint
-from augworth.prepare.label_list import read_table
+from augworth.prepare.listing.label_list import read_table
 from augworth.text import listed
 
 RELEASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
@@ -77,7 +77,7 @@ class Dcase2020(audio.AudioKeys, FileDataset):
             return self.fingerprint_samples(self._unpacked_samples(root), cache)
         return release_fingerprint(self._release(), cache)
 
-    def outline(self, notes: Path) -> Outline:
+    def outline(self, notes: Path) -> DatasetSummary:
         if self.downloads():
             return self.estimate(self.form(self.seconds), SIZES, SCENES)
         return super().outline(notes)

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from augworth.prepare.contents import Contents, Outline, rows
+from augworth.prepare.contents import Contents, DatasetSummary, rows
 from augworth.prepare.dataset import Dataset
-from augworth.prepare.images import SIZE, ImageKeys, Size
-from augworth.prepare.splitting import hold_out
+from augworth.prepare.decode.images import SIZE, ImageKeys, Size
+from augworth.prepare.listing.splitting import hold_out
 
 FULL_INK = 16
 
@@ -18,8 +18,8 @@ class Digits(Dataset):
     type: Literal["digits"] = Field("digits", description="1,797 grey digits of 8×8, half held out.")
     size: Size = Field(16, description=SIZE)
 
-    def outline(self, notes: Path) -> Outline:
-        return Outline(form=self._keys().form(), sizes={"train": 901, "test": 896}, classes=10)
+    def outline(self, notes: Path) -> DatasetSummary:
+        return DatasetSummary(form=self._keys().form(), sizes={"train": 901, "test": 896}, classes=10)
 
     def contents(self, notes: Path) -> Contents:
         from sklearn.datasets import load_digits

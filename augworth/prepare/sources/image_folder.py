@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from augworth.prepare.contents import Contents
+from augworth.prepare.decode.images import ImageKeys
 from augworth.prepare.files import FolderDataset
-from augworth.prepare.images import ImageKeys
 
 
 class ImageFolder(ImageKeys, FolderDataset):

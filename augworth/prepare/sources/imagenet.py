@@ -12,11 +12,17 @@ from pydantic import Field
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Contents, Sample
+from augworth.prepare.decode.images import SIZE, ImageKeys, Size
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.folders import class_folder_samples, has_folders, is_clutter, split_folders, walk
-from augworth.prepare.images import SIZE, ImageKeys, Size
-from augworth.prepare.label_list import read_table
+from augworth.prepare.listing.folders import (
+    class_folder_samples,
+    has_folders,
+    is_clutter,
+    split_folders,
+    walk,
+)
+from augworth.prepare.listing.label_list import read_table
 from augworth.prepare.memo import memo
 from augworth.text import listed
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from augworth.prepare.base import Form
-from augworth.prepare.contents import Contents, Outline, rows
+from augworth.prepare.contents import Contents, DatasetSummary, rows
 from augworth.prepare.dataset import Dataset
+from augworth.store.base import SampleFormat
 
 NOISE = "The standard deviation of the Gaussian noise on each point."
 
@@ -20,9 +20,9 @@ class Toy(Dataset):
     def generate(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
 
-    def outline(self, notes: Path) -> Outline:
-        form = Form(kind="points", shape=(2,), view=(2,))
-        return Outline(form=form, sizes={"train": self.samples, "test": self.test_samples}, classes=2)
+    def outline(self, notes: Path) -> DatasetSummary:
+        form = SampleFormat(kind="points", shape=(2,), view=(2,))
+        return DatasetSummary(form=form, sizes={"train": self.samples, "test": self.test_samples}, classes=2)
 
     def contents(self, notes: Path) -> Contents:
         train = rows("train", *self.generate(self.samples, seed=0))

@@ -1,0 +1,1 @@
+"""From run records to gains, intervals and verdicts."""

@@ -1,0 +1,1 @@
+"""Measuring a trained network, and writing its records."""

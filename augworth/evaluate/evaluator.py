@@ -1,0 +1,170 @@
+"""Measuring a trained network, block by block."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from augworth.draw.augmentation import Augmentation
+from augworth.draw.samples import Samples, centre
+from augworth.draw.uniforms import as_unit, keys_for
+from augworth.evaluate import scores
+from augworth.evaluate.invariance import air
+from augworth.evaluate.sizes import (
+    EXAMPLE_VARIANTS,
+    LINEARITY_PAIRS,
+    PLANE_SIDE,
+    SHEET_SIDE,
+    example_samples,
+    has_plane,
+)
+from augworth.render.renderer import Renderer
+from augworth.render.spec import AugmentationSpec
+from augworth.store.block_cache import DeviceArray
+from augworth.store.records import Invariance, Linearity, Scores
+from augworth.train.network import Network
+
+
+class Diverged(Exception):
+    """The network's outputs are not finite."""
+
+
+class Evaluator:
+    def __init__(
+        self, network: Network, train: Samples, shape: tuple[int, ...], seed: int, renderer: Renderer
+    ) -> None:
+        """Variants are rendered at `shape`, as for training, and the network sees their centre."""
+        self._shape = shape
+        self._network, self._seed, self._renderer = network.eval(), seed, renderer
+        self._device, self._view = network.scale.device, train.form.view
+        held_out = [split for split in train.base.attributes.facts.sizes if split != "train"]
+        self._splits = {"train": train} | {
+            split: Samples(train.base, split, renderer.block_cache) for split in held_out
+        }
+        self._predictions: dict[str, np.ndarray] = {}
+        # On the CPU a batch is as much as keeps the first activations in the cache.
+        self._batch = min(
+            max((2**24 if self._device.type == "cuda" else 2**16) // math.prod(self._view[:2]), 8), 4096
+        )
+
+    def train_accuracy(self) -> float:
+        return float(100 * np.mean(self._predicted("train") == self._splits["train"].labels))
+
+    def held_out(self) -> tuple[dict[str, Scores], dict[str, np.ndarray]]:
+        results, arrays = {}, {}
+        for split, samples in list(self._splits.items())[1:]:
+            logits = np.concatenate([self._logits(x) for x in self._clean(samples)])
+            results[split], self._predictions[split], auroc = scores.score(logits, samples.labels)
+            smallest = np.min_scalar_type(-logits.shape[1])
+            arrays[f"{split}_label"] = samples.labels.astype(smallest)
+            arrays[f"{split}_prediction"] = self._predictions[split].astype(smallest)
+            if auroc is not None:
+                arrays[f"{split}_auroc"] = auroc.astype(np.float32)
+        return results, arrays
+
+    def invariance(self, spec: AugmentationSpec) -> dict[str, Invariance]:
+        """The draws are from a stream of their own, so training saw none of these variants."""
+        results = {}
+        for split in ("train", "test"):
+            samples, clean = self._splits[split], self._predicted(split)
+            augmentation = Augmentation(spec.ops, samples, self._shape, self._seed, "measure")
+            predicted, partner = np.empty((2, len(samples)), int)
+            for rows in map(samples.block_rows, range(samples.blocks)):
+                variants = self._renderer.variants(augmentation, np.zeros_like(rows), rows)
+                predicted[rows], partner[rows] = (
+                    self._logits(centre(variants.x, self._view)).argmax(axis=1),
+                    variants.partner,
+                )
+            neither = np.mean((predicted != clean) & (predicted != clean[partner]))
+            results[split] = Invariance(
+                air=air(clean, predicted),
+                neither=neither if augmentation.mixes else None,
+                accuracy=100 * np.mean(predicted == samples.labels),
+            )
+        return results
+
+    def linearity(self) -> Linearity:
+        """The split is stored shuffled, so neighbours within a batch are random pairs."""
+        samples = self._splits["test"]
+        rows = np.arange(min(len(samples), LINEARITY_PAIRS))
+        share, other = as_unit(keys_for((self._seed, "linearity"), rows)), rows.copy()
+        clean, mixed = [], []
+        for part in np.array_split(rows, math.ceil(len(rows) / self._batch)):
+            x = torch.as_tensor(samples.take(part, self._view), device=self._device).float()
+            weight = torch.from_numpy(share[part]).to(x).reshape(-1, *[1] * len(self._view))
+            other[part] = np.roll(part, 1)
+            clean.append(self._logits(x))
+            mixed.append(self._logits(weight * x + (1 - weight) * x.roll(1, 0)))
+        return scores.linearity(np.concatenate(clean), other, share, np.concatenate(mixed))
+
+    def plane(self) -> dict[str, np.ndarray]:
+        """Class probabilities around the data, for points in the plane."""
+        train = self._splits["train"]
+        if not has_plane(train.form, self._network.classes):
+            return {}
+        mean, reach = np.array(train.base.attributes.mean), 3 * np.array(train.base.attributes.std)
+        extent = np.stack([mean - reach, mean + reach], axis=1)
+        grid = np.stack(
+            np.meshgrid(*(np.linspace(low, high, PLANE_SIDE, dtype=np.float32) for low, high in extent)),
+            axis=-1,
+        )
+        probability = np.exp(scores.log_softmax(self._logits(grid.reshape(-1, 2)))).T
+        rows = train.block_rows(0)[:256]
+        return {
+            "plane": probability.reshape(PLANE_SIDE, PLANE_SIDE, -1).astype(np.float16),
+            "plane_extent": extent.ravel(),
+            "train_x": self._renderer.block_cache.to_host(train.take(rows, self._view)),
+            "train_label": train.labels[rows],
+        }
+
+    def examples(self, spec: AugmentationSpec) -> dict[str, np.ndarray]:
+        """The first variants of the first samples, as training gets them, for the contact sheet."""
+        train, host = self._splits["train"], self._renderer.block_cache.to_host
+        points, count = train.form.kind == "points", EXAMPLE_VARIANTS
+        rows = train.block_rows(0)[: example_samples(train.form)]
+        augmentation = Augmentation(spec.ops, train, self._shape, self._seed)
+        drawn = self._renderer.variants(
+            augmentation, np.repeat(np.arange(count), len(rows)), np.tile(rows, count)
+        )
+        x = np.concatenate([host(train.take(rows, self._view)), host(centre(drawn.x, self._view))])
+        x = x if points else _thumbnails(x)
+        return {
+            "original": x[: len(rows)],
+            "variant": x[len(rows) :].reshape(count, len(rows), *x.shape[1:]),
+            "label": train.labels[rows],
+            "partner_label": train.labels[drawn.partner].reshape(count, -1),
+            "weight": drawn.weight.reshape(count, -1),
+        }
+
+    def _clean(self, samples: Samples) -> Iterator[DeviceArray]:
+        return (samples.take(samples.block_rows(block), self._view) for block in range(samples.blocks))
+
+    def _predicted(self, split: str) -> np.ndarray:
+        if split not in self._predictions:
+            blocks = self._clean(self._splits[split])
+            self._predictions[split] = np.concatenate([self._logits(x).argmax(axis=1) for x in blocks])
+        return self._predictions[split]
+
+    @torch.no_grad()
+    def _logits(self, x: DeviceArray) -> np.ndarray:
+        batches = torch.as_tensor(x).split(self._batch)
+        logits = (
+            torch.cat([self._network(batch.to(self._device)[None])[0] for batch in batches]).cpu().numpy()
+        )
+        if not np.isfinite(logits).all():
+            raise Diverged
+        return np.asarray(logits)
+
+
+def _thumbnails(images: np.ndarray) -> np.ndarray:
+    import cv2
+
+    height, width, channels = images.shape[1:]
+    scale = SHEET_SIDE / min(height, width)
+    if scale >= 1:
+        return images
+    size = round(width * scale), round(height * scale)
+    return np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images]).reshape(
+        len(images), *size[::-1], channels
+    )

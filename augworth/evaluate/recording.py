@@ -1,0 +1,106 @@
+"""From a trained network to its records on disk."""
+
+import functools
+import importlib.metadata
+import math
+import platform
+from datetime import UTC, datetime
+from typing import Any
+
+import torch
+
+from augworth.evaluate.evaluator import Diverged, Evaluator
+from augworth.store.records import ProbeRecord, Provenance, RunRecord, write_record
+from augworth.train.lane import RunData
+from augworth.train.loop import AUGMENTED, ORIGINAL, TRAIN
+from augworth.train.spec import ArmSpec, ArmTask, RunTask, probe_spec
+
+
+def record_run(
+    arm: ArmTask, run: RunTask, lane: RunData, evaluator: Evaluator, curves: torch.Tensor, seconds: float
+) -> None:
+    spec = arm.spec
+    loss = [[value if math.isfinite(value) else None for value in curve] for curve in curves.tolist()]
+    try:
+        if None in loss[TRAIN]:
+            raise Diverged
+        scores, arrays = evaluator.held_out()
+        arrays |= evaluator.plane()
+        results: dict[str, Any] = {
+            "scores": scores,
+            "train_acc": evaluator.train_accuracy(),
+            "invariance": evaluator.invariance(spec.augmentation) if spec.augmentation else {},
+            "linearity": evaluator.linearity(),
+        }
+    except Diverged:
+        results, arrays = {}, {}
+    record = RunRecord(
+        id=run.id,
+        spec=spec.identity() | {"seed": run.seed},
+        dataset=arm.dataset,
+        model=arm.model,
+        augmentation=arm.augmentation,
+        seed=run.seed,
+        regime=spec.regime,
+        k=spec.k,
+        epochs=spec.recipe.epochs,
+        steps=spec.steps(len(lane.samples)),
+        train_samples=len(lane.samples),
+        distinct_variants=lane.distinct_variants(),
+        diverged=not results,
+        loss_train=loss[TRAIN],
+        loss_original=loss[ORIGINAL],
+        loss_augmented=loss[AUGMENTED] if spec.augmentation else [],
+        data=lane.samples.base.attributes.facts,
+        provenance=_provenance(spec, seconds),
+        **results,
+    )
+    write_record(run.path, record, arrays)
+
+
+def record_probes(arm: ArmTask, run: RunTask, evaluator: Evaluator) -> None:
+    for probe in run.probes:
+        if probe.path.exists():
+            continue
+        try:
+            invariance = evaluator.invariance(probe.augmentation)
+        except Diverged:
+            invariance = {}
+        record = ProbeRecord(
+            id=probe.id,
+            spec=probe_spec(run.id, probe.augmentation.spec()),
+            dataset=arm.dataset,
+            model=arm.model,
+            augmentation=probe.name,
+            seed=run.seed,
+            invariance=invariance,
+        )
+        write_record(probe.path, record, evaluator.examples(probe.augmentation) if run.seed == 0 else {})
+
+
+def _provenance(spec: ArmSpec, seconds: float) -> Provenance:
+    rendering = spec.augmentation or spec.base_augmentation
+    return Provenance(
+        device=torch.cuda.get_device_name() if spec.device == "cuda" else _processor(),
+        renderer=rendering.renderer if rendering else None,
+        precision=spec.recipe.precision,
+        threads=spec.recipe.threads,
+        side_by_side=spec.side_by_side,
+        versions=_versions(),
+        seconds=seconds,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
+@functools.cache
+def _processor() -> str:
+    return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    names = ("augworth", "torch", "torchvision", "numpy", "opencv-python-headless", "nvidia-dali-cuda130")
+    found = {name: next(iter(importlib.metadata.distributions(name=name)), None) for name in names}
+    return {"python": platform.python_version()} | {
+        name: each.version for name, each in found.items() if each
+    }

@@ -1,0 +1,1 @@
+"""Cutting what is left to do into jobs, and running them."""

@@ -1,0 +1,171 @@
+"""A pool bound to its originals and a renderer, so that it can grow, be read, and mend itself."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from augworth.draw.augmentation import Augmentation
+from augworth.draw.op import Draws
+from augworth.draw.samples import Samples
+from augworth.errors import DamagedError
+from augworth.pool.layout import PoolAttributes, PoolTask, read_attributes
+from augworth.render.renderer import Renderer, Variants
+from augworth.store.base import BaseStore, SampleFormat
+from augworth.store.block_cache import BlockCache, gather
+from augworth.store.chunks import ArrayLayout, Index, Store
+from augworth.store.files import sweep_partials
+
+log = logging.getLogger(__name__)
+
+RESERVE_BYTES = 2**30
+"""Pixels are no longer stored once the disk has less than this free, whatever the budget says."""
+
+_BACKGROUND_BYTES = 2**20
+
+
+class PoolBuilder:
+    def __init__(self, task: PoolTask, renderer: Renderer, samples: Samples | None = None) -> None:
+        self.task, self._renderer, self._store = task, renderer, Store(task.path)
+        spec = task.spec
+        self._samples = samples or Samples(
+            BaseStore(task.base), "train", renderer.block_cache, spec.train_size, task.seed
+        )
+        self._augmentation = Augmentation(spec.augmentation.ops, self._samples, spec.shape, task.seed)
+        example = self._augmentation.draw(np.zeros(1, int), np.zeros(1, int))
+        form = self._samples.form
+        self.attributes = PoolAttributes(
+            spec=spec.spec(),
+            seed=task.seed,
+            renderer=spec.augmentation.renderer,
+            originals=Path(os.path.relpath(task.base, task.path)).as_posix(),
+            classes=self._samples.base.attributes.facts.classes,
+            form=SampleFormat(kind=form.kind, shape=spec.shape, view=form.view),
+            samples=len(self._samples),
+            block=self._samples.block,
+            draws={name: values.dtype.name for name, values in example.items()},
+        ).holding(task.variants, task.stored)
+        self._arrays = self.attributes.arrays()
+        self._draws = BlockCache(
+            max(2**19, 2 * len(self._samples) * sum(v.itemsize for v in example.values()))
+        )
+
+    def fill(self, part: int = 0, parts: int = 1, advance: Callable[[float], None] | None = None) -> None:
+        """Write the chunks that the manifest lacks, or one share of them, and show what is then whole."""
+        self._stored_attributes()
+        listed = self._store.listed()
+        # Variant by variant, so that an interrupted pool has whole ones.
+        chunks = sorted(self.attributes.chunks(), key=lambda chunk: chunk[1][0])
+        mine = chunks[part * len(chunks) // parts : (part + 1) * len(chunks) // parts]
+        self.write([(array, index) for array, index in mine if array.key(index) not in listed], advance)
+        self.publish()
+
+    def write(
+        self, chunks: list[tuple[ArrayLayout, Index]], advance: Callable[[float], None] | None = None
+    ) -> None:
+        self.task.path.mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(1) as background:
+            writing: Future[None] | None = None
+            for done, (array, index) in enumerate(chunks, 1):
+                if array.name == "x" and not self._has_room():
+                    continue
+                values = self._compute(array, index)
+                if writing:
+                    writing.result()
+                if values.nbytes > _BACKGROUND_BYTES:
+                    writing = background.submit(self._store.write, array, index, values)
+                else:
+                    self._store.write(array, index, values)
+                if advance:
+                    advance(done / len(chunks))
+            if writing:
+                writing.result()
+
+    def publish(self, *, force: bool = False) -> None:
+        """Set the arrays' lengths to the variants that are whole. The manifest only grows, so they do too."""
+        with self._store.lock:
+            listed = self._store.listed()
+            drawn = [self._arrays[name] for name in self.attributes.draws]
+            variants = _count_whole(listed, lambda v: (array.key((v,)) for array in drawn))
+            x, blocks = self._arrays["x"], range(self.attributes.blocks)
+            stored = min(_count_whole(listed, lambda v: (x.key((v, block)) for block in blocks)), variants)
+            self.attributes = self.attributes.holding(variants, stored)
+            self._arrays = self.attributes.arrays()
+            if not force and self.attributes == self._stored_attributes():
+                return
+            for array in self._arrays.values():
+                for index in array.indices() if array.name in ("preview", "label", "source") else ():
+                    if array.key(index) not in listed:
+                        self._store.write(array, index, self._compute(array, index))
+                self._store.declare(array)
+            self._store.write_attributes(self.attributes.model_dump(mode="json"))
+            sweep_partials(self.task.path / "x")
+
+    def variants(self, variants: np.ndarray, rows: np.ndarray) -> Variants:
+        """Variant `variants[i]` of sample `rows[i]`: read where it is stored, else rendered from its draws."""
+        about, block_cache = self.attributes, self._renderer.block_cache
+        stored = variants < about.stored_variants
+        if not stored.any():
+            return self._renderer.variants(self._augmentation, variants, rows, self._read_draws)
+        if stored.all():
+            x = about.stored_pixels(block_cache, self._block, variants, rows)
+        else:
+            x = block_cache.empty((len(rows), *about.form.shape), about.form.dtype)
+            for part in (np.flatnonzero(stored), np.flatnonzero(~stored)):
+                x[part] = self.variants(variants[part], rows[part]).x
+        return Variants(x, **self._read_draws(variants, rows, ("partner", "weight")))
+
+    def _block(self, index: Index) -> np.ndarray:
+        return self._renderer.block_cache.get_or_load((self.task.path, index), lambda: self._read("x", index))
+
+    def _read_draws(self, variants: np.ndarray, rows: np.ndarray, names: Iterable[str] = ()) -> Draws:
+        def column(name: str) -> np.ndarray:
+            def read(variant: int) -> np.ndarray:
+                return self._draws.get_or_load((name, variant), lambda: self._read(name, (variant,)))
+
+            return gather(np.empty(len(rows), self.attributes.draws[name]), read, variants, rows)
+
+        return {name: column(name) for name in names or self.attributes.draws}
+
+    def _read(self, name: str, index: Index) -> np.ndarray:
+        array = self._arrays[name]
+        try:
+            return self._store.read(array, index)[0]
+        except DamagedError as damage:
+            log.warning("%s Rendering it again.", damage)
+        values = self._compute(array, index)
+        if os.access(self.task.path, os.W_OK) and self._has_room():
+            self._store.write(array, index, values)
+        return values[0]
+
+    def _compute(self, array: ArrayLayout, index: Index) -> np.ndarray:
+        """A chunk's values, from nothing but the originals."""
+        if array.name in ("label", "source"):
+            return self._samples.labels if array.name == "label" else self._samples.sources
+        variant, draws_of = index[0], self._augmentation.draw_ahead
+        if array.name in self.attributes.draws:
+            return self._augmentation.whole_variant(variant)[array.name][None]
+        rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
+        rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows, draws_of)
+        return self._renderer.block_cache.to_host(rendered.x)[None]
+
+    def _has_room(self) -> bool:
+        return shutil.disk_usage(self.task.path).free > RESERVE_BYTES
+
+    def _stored_attributes(self) -> PoolAttributes | None:
+        """Raises for a newer format, which must not be written to."""
+        try:
+            return read_attributes(self._store)
+        except DamagedError:
+            return None
+
+
+def _count_whole(listed: dict[str, str], keys_of: Callable[[int], Iterable[str]]) -> int:
+    count = 0
+    while all(key in listed for key in keys_of(count)):
+        count += 1
+    return count

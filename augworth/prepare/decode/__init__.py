@@ -1,0 +1,1 @@
+"""From one file to one sample of the stored shape."""

@@ -1,0 +1,132 @@
+"""A sound file becomes a log-mel spectrogram of a fixed length."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from augworth.errors import AugworthError
+from augworth.prepare.contents import UnreadableError
+from augworth.settings import Settings
+from augworth.store.base import SampleFormat
+
+if TYPE_CHECKING:
+    from soundfile import SoundFile
+    from torch import Tensor
+
+MAX_SECONDS = 600
+LOG_FLOOR = 1e-5
+# Read past the cut by more than the resampling filter reaches, so that the cut leaves no ringing.
+MARGIN_SECONDS = 0.05
+BANDS_PER_PRODUCT = 32
+
+SAMPLE_RATE = "Clips are resampled to this many samples a second."
+SECONDS = "Clips are cut, or padded with silence, at their end to this length."
+N_FFT = "The length of the Fourier window, in samples."
+HOP = "The step from frame to frame, in samples."
+MELS = "The number of mel bands."
+
+
+class AudioKeys(Settings):
+    sample_rate: int = Field(16_000, ge=1000, le=384_000, description=SAMPLE_RATE)
+    n_fft: int = Field(512, ge=8, description=N_FFT)
+    hop: PositiveInt = Field(256, description=HOP)
+    mels: PositiveInt = Field(64, description=MELS)
+
+    def form(self, seconds: float) -> SampleFormat:
+        length = round(seconds * self.sample_rate)
+        if length < self.n_fft:
+            raise AugworthError(
+                f"Clips of {seconds:g} s have {length} samples, fewer than `n_fft` ({self.n_fft}). "
+                "Raise `seconds` or lower `n_fft`."
+            )
+        shape = (self.mels, 1 + (length - self.n_fft % 2) // self.hop, 1)
+        return SampleFormat(kind="spectrogram", shape=shape, view=shape)
+
+    def decode(self, file: str | BinaryIO, seconds: float) -> np.ndarray:
+        import torch
+        import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
+
+        torch.set_num_threads(1)
+        wave = read_wave(file, self.sample_rate, seconds)
+        features = _log_mel(self.sample_rate, self.n_fft, self.hop, self.mels)(wave).numpy()
+        if not np.isfinite(features).all():
+            raise UnreadableError("it has samples that are not finite")
+        return features[..., None]
+
+
+def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor":
+    """Mixed down, resampled, and cut or padded to length."""
+    import torch
+
+    with _opened(file) as sound:
+        rate = sound.samplerate
+        channels = sound.read(math.ceil((seconds + MARGIN_SECONDS) * rate), "float32", always_2d=True)
+    if not len(channels):
+        raise UnreadableError("it holds no sound")
+    wave = torch.from_numpy(channels)
+    wave = wave[:, 0] if wave.shape[1] == 1 else wave.mean(1)
+    if rate != sample_rate:
+        wave = _resampler(rate, sample_rate)(wave)
+    length = round(seconds * sample_rate)
+    return torch.nn.functional.pad(wave[:length], (0, max(length - len(wave), 0)))
+
+
+def duration(file: str | BinaryIO) -> float:
+    with _opened(file) as sound:
+        return float(sound.frames / sound.samplerate)
+
+
+@contextmanager
+def _opened(file: str | BinaryIO) -> Iterator["SoundFile"]:
+    import soundfile
+
+    try:
+        # As bytes, because soundfile cannot encode a name that is not valid UTF-8.
+        with soundfile.SoundFile(os.fsencode(file) if isinstance(file, str) else file) as sound:
+            if sound.frames > MAX_SECONDS * sound.samplerate:
+                raise UnreadableError(f"it is over the limit of {MAX_SECONDS // 60} minutes")
+            yield sound
+    except soundfile.LibsndfileError as error:
+        reason = error.error_string.rstrip(".")
+        raise UnreadableError(f"libsndfile cannot read it ({reason}); WAV and FLAC always work") from None
+    except TypeError:
+        raise UnreadableError("raw audio does not say its sample rate") from None
+
+
+@functools.cache
+def _resampler(source: int, target: int) -> Callable[["Tensor"], "Tensor"]:
+    from torchaudio.transforms import Resample
+
+    # The filter bank has numerator × denominator taps: gigabytes for an odd rate such as 44,101.
+    ratio = Fraction(source, target).limit_denominator(2000)
+    return Resample(ratio.numerator, ratio.denominator)
+
+
+@functools.cache
+def _log_mel(sample_rate: int, n_fft: int, hop: int, mels: int) -> Callable[["Tensor"], "Tensor"]:
+    """torchaudio's `MelSpectrogram`, without its square roots and its products with zero."""
+    import torch
+    from torchaudio.functional import melscale_fbanks
+    from torchaudio.transforms import Spectrogram
+
+    transform = Spectrogram(n_fft, hop_length=hop, power=None)
+    bank = melscale_fbanks(n_fft // 2 + 1, 0, sample_rate // 2, mels, sample_rate)
+    products = []
+    for filters in bank.T.split(BANDS_PER_PRODUCT):
+        used = filters.any(0).nonzero().ravel().tolist() or [0]
+        bins = slice(used[0], used[-1] + 1)
+        products.append((filters[:, bins].contiguous(), bins))
+
+    def log_mel(wave: "Tensor") -> "Tensor":
+        squares = torch.view_as_real(transform(wave)).square_()
+        power = squares[..., 0] + squares[..., 1]
+        return torch.cat([filters @ power[bins] for filters, bins in products]).add_(LOG_FLOOR).log_()
+
+    return log_mel

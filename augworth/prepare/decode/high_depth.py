@@ -1,0 +1,102 @@
+"""Pixels of more than 8 bits: getting them whole, and scaling them to 8."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from augworth.prepare.contents import UnreadableError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
+
+Number = Literal["integer", "float"]
+
+# TIFF tags, and the values of them that need care.
+BITS = 258
+PHOTOMETRIC, ZERO_IS_WHITE = 262, 0
+PLANES, SEPARATE = 284, 2
+EXTRA_SAMPLES, PREMULTIPLIED = 338, (1,)
+# What Pillow tells its PNG and PPM decoders when it is about to drop the lower 8 bits.
+NARROWED = ("RGB;16B", "RGBA;16B", "LA;16B", ("RGB", 65535))
+
+
+@dataclass(frozen=True)
+class HighDepthImage:
+    values: np.ndarray
+    """(height, width, 1 or 3)"""
+    alpha: np.ndarray | None
+    """uint8, (height, width)"""
+    premultiplied: bool
+    inverted: bool
+
+    @property
+    def number(self) -> Number:
+        return "float" if self.values.dtype.kind == "f" else "integer"
+
+    @property
+    def peak(self) -> float:
+        """Of what can be seen: transparent pixels often hold the largest value there is."""
+        seen = self.values if self.alpha is None else self.values[self.alpha > 0]
+        return float(seen.max(initial=0))
+
+    def eight_bit(self, white: float) -> "Image":
+        """Pillow's own conversion would clip at 255."""
+        import PIL.Image
+
+        scaled = np.rint(np.minimum(self.values * np.float32(255 / white), 255)).astype(np.uint8)
+        if self.inverted:
+            scaled = 255 - scaled
+        mode = "L" if scaled.shape[2] == 1 else "RGB"
+        if self.alpha is not None:
+            scaled = np.dstack([scaled, self.alpha])
+            mode += "a" if self.premultiplied else "A"
+        image = PIL.Image.frombytes(mode, (scaled.shape[1], scaled.shape[0]), scaled.tobytes())
+        return image.convert("RGBA") if mode == "RGBa" else image
+
+
+def high_depth_pixels(image: "ImageFile") -> HighDepthImage | None:
+    """`image` must not be loaded yet. None for an 8-bit one, of which only the header is read."""
+    tags: Mapping[int, Any] = getattr(image, "tag_v2", {})
+    if image.mode.startswith(("I", "F")):
+        values, alpha = _grey(image)
+    elif image.mode in ("RGB", "RGBA") and (
+        16 in tags.get(BITS, ()) or any(tile.args in NARROWED for tile in image.tile)
+    ):
+        if tags.get(PLANES) == SEPARATE:
+            # OpenCV scrambles these without an error, and so does Pillow unless they are compressed.
+            raise UnreadableError("its 16-bit colours are in separate planes; save it interleaved, or as PNG")
+        values, alpha = _colour(image)
+    else:
+        return None
+    return HighDepthImage(
+        values,
+        alpha,
+        premultiplied=tags.get(EXTRA_SAMPLES) == PREMULTIPLIED,
+        inverted=tags.get(PHOTOMETRIC) == ZERO_IS_WHITE,
+    )
+
+
+def _grey(image: "Image") -> tuple[np.ndarray, np.ndarray | None]:
+    values = np.asarray(image)
+    if not np.isfinite(values).all():
+        raise UnreadableError("it has pixels that are not finite")
+    if values.min() < 0:
+        raise UnreadableError("it has negative pixels, so black is not defined")
+    key = image.info.get("transparency")
+    return values[..., None], None if key is None else (values != key) * np.uint8(255)
+
+
+def _colour(image: "ImageFile") -> tuple[np.ndarray, np.ndarray | None]:
+    import cv2
+
+    assert image.fp
+    image.fp.seek(0)
+    bgra = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if bgra is None or bgra.dtype != np.uint16:
+        raise UnreadableError("OpenCV cannot read its 16-bit colours")
+    # Opacity spans the file's 16 bits, however few of them the colours use.
+    alpha = np.rint(bgra[..., 3] / 257).astype(np.uint8) if image.has_transparency_data else None
+    return bgra[..., 2::-1], alpha

@@ -1,0 +1,1 @@
+"""Which files are samples, with their classes, groups and splits."""

@@ -1,0 +1,31 @@
+"""From a study's records to the files in its folder."""
+
+from augworth.analyse.findings import analyse
+from augworth.analyse.study import StudyOutline
+from augworth.report import formats
+from augworth.report.document import SECTION_FILE
+from augworth.report.figures.catalogue import write_figures
+from augworth.report.sections.section import build_section
+from augworth.report.summary import arms_tables, published_tables
+from augworth.report.tables import OPTIONAL_TABLES, tables
+from augworth.store.files import write_text
+
+
+def aggregate_study(outline: StudyOutline) -> None:
+    """Write the study's tables, its figures and, last, its section of the report."""
+    study, folder = analyse(outline), outline.folder
+    frames = tables(study)
+    for name, frame in frames.items():
+        write_text(folder / f"{name}.csv", formats.csv_text(frame))
+    for name in OPTIONAL_TABLES.keys() - frames.keys():
+        (folder / f"{name}.csv").unlink(missing_ok=True)
+
+    arms, published = arms_tables(study), published_tables(study)
+    section = build_section(study, write_figures(study), arms, published)
+    paragraphs = [section.description, *section.warnings, *section.headlines, section.design]
+    write_text(
+        folder / "summary.md",
+        formats.markdown(outline.name, list(filter(None, paragraphs)), published + arms),
+    )
+    write_text(folder / "summary.tex", formats.latex(section.warnings, published + arms))
+    write_text(folder / SECTION_FILE, section.model_dump_json())

@@ -1,0 +1,284 @@
+"""Figures of a study's numbers. Each function gives None where the study has nothing to draw."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+from augworth.analyse.findings import Findings
+from augworth.analyse.intervals import Estimate, over_seeds
+from augworth.analyse.load import BASELINE, ArmKey
+from augworth.report.figures.style import FAINT, INK, Key, look, panels, short
+from augworth.report.wording import METRIC_NAMES, lacking, minus
+
+Point = tuple[float, float, float]
+"""A value, then the two ends of its interval."""
+
+BASELINE_LINE: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.8}
+AW_LINEAR_BELOW = 0.01
+MOST_CLASSES = 20
+
+
+def _look(findings: Findings, augmentation: str) -> dict[str, Any]:
+    return look(findings.outline.colours[augmentation])
+
+
+def _key(study: list[Findings], mark_mixing: bool = False) -> Key:
+    marked = {name for each in study for name in each.mixing if mark_mixing}
+    names = study[0].outline.augmentations
+    return [(short(name) + " †" * (name in marked), _look(study[0], name)) for name in names]
+
+
+def _experiment_panels(study: list[Findings], key: Key, y_label: str) -> tuple[Figure, list[Axes]]:
+    figure, axes = panels(len(study), 2, (2.6, 2.1) if len(study) > 1 else (4.3, 2.5), key, (0.8, 0.45, 0.28))
+    for findings, each in zip(study, axes, strict=True):
+        each.set_title(f"{short(findings.experiment.dataset, 22)}, {short(findings.experiment.model, 18)}")
+        each.set_ylabel(y_label)
+        each.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        each.grid(axis="y")
+    return figure, axes
+
+
+def _point(estimate: Estimate) -> Point:
+    return estimate.value, *estimate.interval()
+
+
+def _plain(value: float, _: int | None = None) -> str:
+    return minus(f"{value:,.10g}")
+
+
+def _log_axis(axes: Axes, low: float, high: float) -> None:
+    """Plain numbers as ticks: the default ones need the mathematics parser, which the style turns off."""
+    axes.set_yscale("log")
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 5, 7)
+    ticks = [step * 10.0**decade for decade in decades[:: 1 + len(decades) // 8] for step in steps]
+    axes.set_ylim(low / 1.15, high * 1.15)
+    axes.yaxis.set_major_locator(FixedLocator(ticks))
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(FuncFormatter(_plain))
+
+
+def _against_k(
+    axes: Axes,
+    findings: Findings,
+    point: Callable[[ArmKey], Point],
+    untrained: Callable[[str], Point] | None = None,
+) -> None:
+    """LRR on a logarithmic axis of k, with MRR set apart to the right and, if given, k=0 to the left."""
+    experiment = findings.experiment
+    ks = sorted({arm.k for arm in experiment.arms if arm.regime == "lrr"})
+    places = {f"k={k}": math.log2(k) for k in ks}
+    first, last = min(places.values(), default=0), max(places.values(), default=0)
+    step = max((last - first) / max(len(ks) - 1, 1), 1)
+    if untrained:
+        places = {"baseline": first - step} | places
+    if any(arm.regime == "mrr" for arm in experiment.arms):
+        places["MRR"] = last + step
+        axes.axvspan(last + step / 2, last + 1.5 * step, color="#F3F3F3", linewidth=0, zorder=0)
+
+    names = experiment.augmentations
+    for position, name in enumerate(names):
+        arms, style = experiment.arms_of(name), _look(findings, name)
+        points = {"baseline": untrained(name)} if untrained else {}
+        points |= {arm.randomness: point(arm) for arm in arms}
+        dodge = (position - (len(names) - 1) / 2) * step * min(0.1, 0.55 / len(names))
+        x = np.array([places[each] for each in points]) + dodge
+        y, low, high = np.array(list(points.values())).T
+        limited = np.array([each.startswith("k=") for each in points])
+        axes.vlines(x, low, high, color=style["color"], linewidth=0.9, alpha=0.7)
+        axes.plot(x, y, linestyle=":", linewidth=0.9, **style)
+        axes.plot(x[limited], y[limited], color=style["color"])
+        if partial := [arm.randomness for arm in arms if lacking(findings.summary[arm])]:
+            hollow = [each in partial for each in points]
+            axes.plot(x[hollow], y[hollow], linestyle="", markerfacecolor="white", **style)
+    axes.set_xticks(list(places.values()), [each.removeprefix("k=") for each in places])
+    axes.set_xlim(min(places.values()) - step / 2, max(places.values()) + step / 2)
+    axes.set_xlabel("variants per sample, k" + f" (MRR: {experiment.epochs})" * ("MRR" in places))
+
+
+def score_against_k(study: list[Findings]) -> Figure:
+    name = METRIC_NAMES[study[0].outline.metric]
+    figure, axes = _experiment_panels(study, [*_key(study), ("baseline", BASELINE_LINE)], f"test {name} (%)")
+    for findings, each in zip(study, axes, strict=True):
+
+        def point(arm: ArmKey, findings: Findings = findings) -> Point:
+            mean = findings.summary[arm][findings.score_column]
+            half = findings.comparisons.test_gains[arm].half_width()
+            return mean, mean - half, mean + half
+
+        each.axhline(findings.summary[BASELINE][findings.score_column], **BASELINE_LINE)
+        _against_k(each, findings, point)
+    return figure
+
+
+def _columns(findings: Findings, name: str) -> Callable[[ArmKey], Point]:
+    rows = findings.summary
+    return lambda arm: (rows[arm][name], rows[arm][f"{name}_low"], rows[arm][f"{name}_high"])
+
+
+def worth_against_k(study: list[Findings]) -> Figure:
+    figure, axes = _experiment_panels(
+        study, [*_key(study), ("baseline", BASELINE_LINE)], "AW (symmetric log)"
+    )
+    for findings, each in zip(study, axes, strict=True):
+        point = _columns(findings, "aw")
+        values = np.nan_to_num([point(arm) for arm in findings.experiment.arms])
+        below, above = (
+            math.ceil(math.log10(max(end / AW_LINEAR_BELOW, 1)) + 0.05)
+            for end in (-values.min(), values.max())
+        )
+        each.set_yscale("symlog", linthresh=AW_LINEAR_BELOW, linscale=0.9)
+        each.axhline(0, **BASELINE_LINE)
+        _against_k(each, findings, point)
+        ticks = [-AW_LINEAR_BELOW * 10**power for power in range(below, -1, -1)]
+        ticks += [0, *(AW_LINEAR_BELOW * 10**power for power in range(above + 1))]
+        each.set_yticks(ticks, list(map(_plain, ticks)))
+        each.yaxis.set_minor_locator(NullLocator())
+        each.set_ylim(ticks[0], ticks[-1])
+    return figure
+
+
+def air_against_k(study: list[Findings]) -> Figure:
+    figure, axes = _experiment_panels(study, _key(study, mark_mixing=True), "AIR on test samples")
+    for findings, each in zip(study, axes, strict=True):
+        experiment = findings.experiment
+
+        def trained(arm: ArmKey, findings: Findings = findings) -> Point:
+            return _point(over_seeds(findings.experiment.column(arm, "air_test")))
+
+        def untrained(name: str, rows: list[dict[str, Any]] = experiment.probe_rows) -> Point:
+            airs = [row.get("baseline_air_test") for row in rows if row["augmentation"] == name]
+            return _point(over_seeds(np.array(airs, dtype=float)))
+
+        _against_k(each, findings, trained, untrained)
+        each.set_ylim(0, min(each.get_ylim()[1], 1))
+    return figure
+
+
+def linearity_against_k(study: list[Findings]) -> Figure | None:
+    if not any(change.seeds for each in study for change in each.comparisons.linearity.values()):
+        return None
+    figure, axes = _experiment_panels(
+        study, [*_key(study), ("baseline", BASELINE_LINE)], "change in linearity gap"
+    )
+    for findings, each in zip(study, axes, strict=True):
+        each.axhline(0, **BASELINE_LINE)
+        _against_k(each, findings, _columns(findings, "matched_gap_change"))
+    return figure
+
+
+def learning_curves(study: list[Findings]) -> Figure | None:
+    fitted = [(each, each.curve) for each in study if each.curve]
+    if not fitted:
+        return None
+    measured: dict[str, Any] = {"color": INK, "marker": "o", "linestyle": "", "markersize": 3}
+    key = [(label, style | {"linestyle": ""}) for label, style in _key(study)]
+    key += [("baseline", measured), ("fitted curve", {"color": FAINT, "linewidth": 1})]
+    name = METRIC_NAMES[study[0].outline.metric]
+    figure, axes = _experiment_panels([each for each, _ in fitted], key, f"test {name} (%)")
+    for (findings, curve), each in zip(fitted, axes, strict=True):
+        y, low, high = np.array([_point(over_seeds(scores)) for scores in curve.scores.T]).T
+        each.vlines(curve.sizes, low, high, color=INK, linewidth=0.8)
+        each.plot(curve.sizes, y, **measured)
+        sizes = np.geomspace(curve.sizes[0], curve.sizes[-1])
+        each.plot(sizes, curve.law.score(sizes / curve.samples), color=FAINT, linewidth=1, zorder=1)
+        for augmentation in findings.experiment.augmentations:
+            row = findings.real_samples.get(findings.experiment.arms_of(augmentation)[-1])
+            if row and not row["extrapolated"]:
+                size, style = row["equivalent_samples"], _look(findings, augmentation)
+                each.plot(size, curve.law.score(size / curve.samples), markersize=5, **style)
+        each.set_xscale("log")
+        each.set_xticks(curve.sizes, [f"{size:,}" for size in curve.sizes])
+        each.xaxis.set_minor_locator(NullLocator())
+        each.set_xlabel("real training samples")
+    return figure
+
+
+def loss_curves(findings: Findings) -> Figure | None:
+    """A column per amount of randomness; above on original samples, below on augmented ones."""
+    experiment = findings.experiment
+    curves = {
+        (arm, name): np.mean([run.losses[name] for run in runs.values()], axis=0)
+        for arm, runs in experiment.runs.items()
+        for name in ("original", "augmented")
+        if runs
+    }
+    values = np.concatenate([np.empty(0), *curves.values()])
+    values = values[np.isfinite(values) & (values > 0)]
+    if not len(values):
+        return None
+    columns = list(dict.fromkeys(arm.randomness for arm in experiment.arms))
+    key = [(label, {"color": style["color"]}) for label, style in _key([findings])]
+    size = min(2.7, max(6.2 / len(columns) - 0.16, 1.1)), 1.45
+    figure, axes = panels(
+        2 * len(columns),
+        len(columns),
+        size,
+        [*key, ("baseline", BASELINE_LINE)],
+        (0.16, 0.0, 0.24),
+        (0.62, 0.42, 0),
+    )
+    for index, each in enumerate(axes):
+        row, column = divmod(index, len(columns))
+        name = ("original", "augmented")[row]
+        for arm in (BASELINE, *(arm for arm in experiment.arms if arm.randomness == columns[column])):
+            curve = curves.get((arm, name), [])
+            style = (
+                BASELINE_LINE if arm == BASELINE else {"color": _look(findings, arm.augmentation)["color"]}
+            )
+            each.plot(np.arange(1, len(curve) + 1), curve, marker="." * (len(curve) == 1), **style)
+        _log_axis(each, values.min(), values.max())
+        each.set_xlim(0, experiment.epochs * 1.03)
+        each.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
+        each.tick_params(labelleft=not column, labelbottom=bool(row))
+        each.grid(axis="y")
+        title = ", ".join(filter(None, [short(findings.label, int(size[0] * 11)), columns[column]]))
+        each.set(title="" if row else title, xlabel="epoch" if row else "")
+        each.set_ylabel("" if column else f"loss on {name} data")
+    return figure
+
+
+def class_gains(findings: Findings) -> Figure | None:
+    """With many classes, those that lose most under some arm."""
+    gains = {
+        arm: each
+        for arm, each in findings.comparisons.class_gains.items()
+        if any(g.seeds for g in each.values())
+    }
+    if not gains or len(labels := list(next(iter(gains.values())))) <= 2:
+        return None
+    values = np.array([[gain.value for gain in each.values()] for each in gains.values()])
+    shown = np.sort(np.argsort(values.min(axis=0), kind="stable")[:MOST_CLASSES])
+    names = [short(findings.experiment.facts[0].classes[labels[column]], 16) for column in shown]
+    arms = [f"{short(arm.augmentation)}, {arm.randomness}" for arm in gains]
+    upright = max(map(len, names)) > 4
+    margins = 0.2 + 0.065 * max(map(len, arms)), 0.35 + 0.065 * max(map(len, names)) * upright + 0.1, 0.15
+    size = max(0.3 * len(shown), 3), max(0.17 * len(arms), 1.3)
+    figure, (axes,) = panels(1, 1, (size[0] + 0.8, size[1]), margins=margins)
+    left, bottom, width, height = axes.get_position().bounds
+    inch = width / (size[0] + 0.8)
+    axes.set_position((left, bottom, size[0] * inch, height))
+    reach = max(np.abs(values[:, shown]).max(), 1)
+    mesh = axes.pcolormesh(
+        values[:, shown], cmap="RdBu", vmin=-reach, vmax=reach, edgecolors="white", linewidth=0.5
+    )
+    marks = [
+        (column + 0.5, row + 0.5)
+        for row, each in enumerate(gains.values())
+        for column, index in enumerate(shown)
+        if each[labels[index]].sign(findings.levels.classes)
+    ]
+    if marks:
+        axes.plot(*np.transpose(marks), "o", color=INK, markeredgecolor="white", markeredgewidth=0.5)
+    axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 * upright)
+    axes.set_yticks(np.arange(len(arms)) + 0.5, arms)
+    axes.set(xlabel="class", ylim=(len(arms), 0), frame_on=False)
+    axes.tick_params(length=0)
+    bar = figure.add_axes((left + (size[0] + 0.12) * inch, bottom, 0.1 * inch, height))
+    figure.colorbar(mesh, bar, label="gain in recall (points)", ticks=MaxNLocator(5, symmetric=True))
+    return figure

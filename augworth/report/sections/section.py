@@ -1,0 +1,151 @@
+"""A study's section of the report: what was run, what is amiss, and its parts in order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import yaml
+
+from augworth.analyse.findings import Findings
+from augworth.analyse.load import BASELINE, ArmKey, Row
+from augworth.report import wording as say
+from augworth.report.document import Part, Section, Table
+from augworth.report.sections import measures, questions
+from augworth.report.sections.ranking import headlines, ranking_part
+from augworth.text import counted, duration, listed
+
+
+def build_section(
+    study: list[Findings], pictures: questions.Pictures, arms: list[Table], published: list[Table]
+) -> Section:
+    outline = study[0].outline
+    states = Counter(
+        row["status"] for each in study for row in each.experiment.rows + each.experiment.curve_rows
+    )
+    probes = Counter(row["status"] for each in study for row in each.experiment.probe_rows)
+    progress = [f"{states['finished']:,} of {counted(states.total(), 'run')} finished"]
+    progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
+
+    parts = [ranking_part(study), Part(title="The published experiment", blocks=[*published])]
+    if states["finished"]:
+        parts += [
+            questions.randomness_part(study, pictures),
+            questions.separation_part(study),
+            questions.alignment_part(study, pictures),
+            measures.classes_part(study, pictures),
+            measures.linearity_part(study, pictures),
+            measures.real_samples_part(study, pictures),
+            measures.affinity_part(study, pictures),
+        ]
+    parts += [Part(title="Every arm", blocks=[*arms]), Part(title="Variants", blocks=[*pictures["variants"]])]
+    return Section(
+        name=outline.name,
+        description=outline.description,
+        progress=", ".join(progress),
+        complete=not (states["missing"] or probes["missing"]),
+        headlines=[line for each in study for line in headlines(each)] if states["finished"] else [],
+        design=_design(study),
+        warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
+        parts=[part for part in parts if part.blocks or part.points],
+        provenance=_provenance(study),
+        config=yaml.safe_dump(
+            outline.model_dump(mode="json", include={"config"})["config"],
+            allow_unicode=True,
+            sort_keys=False,
+            default_flow_style=None,
+        ),
+    )
+
+
+def _design(study: list[Findings]) -> str:
+    outline = study[0].outline
+    datasets: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for experiment in (each.experiment for each in study):
+        seeds = len({row["seed"] for row in experiment.rows})
+        terms = f"for {counted(experiment.epochs, 'epoch')} and {counted(seeds, 'seed')}"
+        if used := next((row["train_samples"] for row in experiment.rows if "train_samples" in row), None):
+            sizes = experiment.facts[0].sizes | {"train": used}
+            terms += f", with {listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
+        datasets[experiment.model, terms].append(experiment.dataset)
+    sentences = [
+        f"The model {model} trains on {listed(names)} {terms}." for (model, terms), names in datasets.items()
+    ]
+    shown = f"an epoch shows a sample as its variant with probability {outline.augment_prob:g}."
+    if outline.lrr_originals == "append":
+        sentences.append(f"Under LRR an epoch shows every original and its variant; under MRR {shown}")
+    else:
+        sentences.append(f"In every augmented arm, {shown}")
+    if outline.base_augmentation:
+        sentences.append(f"Every arm, the baseline too, also gets {outline.base_augmentation}, drawn afresh.")
+    return " ".join(sentences)
+
+
+def _run_name(findings: Findings, row: Row) -> str:
+    arm = ArmKey.of(row)
+    if arm != BASELINE:
+        return f"{arm.augmentation} {say.under(arm)}{say.where(findings)}"
+    return f"the baseline{say.where(findings)}" + f" with {row['fraction']:g} of the data" * (
+        row["fraction"] != 1
+    )
+
+
+def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[str]) -> Iterator[str]:
+    lacking = [
+        f"{counts['missing']:,} of {counted(counts.total(), noun)}"
+        for counts, noun in ((states, "run"), (probes, "baseline probe"))
+        if counts["missing"]
+    ]
+    if lacking:
+        yield (
+            f"This study is unfinished: it lacks {listed(lacking)}. "
+            "Its figures and verdicts rest on the finished ones, and may change."
+        )
+    if states["diverged"]:
+        arms = Counter(
+            _run_name(each, row)
+            for each in study
+            for row in each.experiment.rows + each.experiment.curve_rows
+            if row["status"] == "diverged"
+        )
+        yield (
+            f"{counted(states['diverged'], 'run')} diverged: "
+            f"{listed(f'{count} of {name}' for name, count in arms.items())}. "
+            "Means, gains and verdicts are of the other runs, which flatters those arms."
+        )
+    for each in study:
+        for fact in ("device", "renderer"):
+            if len(found := {row[fact] for row in each.experiment.rows if row.get(fact)}) > 1:
+                yield say.opening(each, f"the runs did not all use one {fact}: {listed(sorted(found))}.")
+
+
+def _data_warnings(study: list[Findings]) -> Iterator[str]:
+    for dataset, facts in {
+        each.experiment.dataset: facts for each in study for facts in each.experiment.facts
+    }.items():
+        for split, count in facts.duplicates.items():
+            if count:
+                yield (
+                    f"In {dataset}, an earlier split holds a copy of {count:,} of the {facts.sizes[split]:,} "
+                    f"{split} samples, which flatters scores on them."
+                )
+        if facts.skipped:
+            files = counted(len(facts.skipped), "unreadable file")
+            yield f"In {dataset}, {files} had to be left out: {listed(facts.skipped, 4)}."
+
+
+def _provenance(study: list[Findings]) -> list[tuple[str, str]]:
+    runs = [provenance for each in study for provenance in each.experiment.provenance]
+    if not runs:
+        return []
+    facts = {"device": "Device", "renderer": "Renderer", "precision": "Precision", "threads": "Threads"}
+    facts["side_by_side"] = "Runs side by side"
+    lines = [
+        (title, ", ".join(map(str, sorted({getattr(run, name) for run in runs} - {None}))) or say.ABSENT)
+        for name, title in facts.items()
+    ]
+    versions = sorted({pair for run in runs for pair in run.versions.items()})
+    return [
+        *lines,
+        ("Training time", duration(sum(run.seconds for run in runs))),
+        ("Last run finished", max(run.finished for run in runs)),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in versions)),
+    ]

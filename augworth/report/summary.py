@@ -1,0 +1,120 @@
+"""The tables that go into a paper: every arm, and our figures beside published ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from augworth.analyse.findings import Findings
+from augworth.analyse.load import ArmKey, Row
+from augworth.report import wording as say
+from augworth.report.document import Table
+from augworth.report.tables import published_rows
+from augworth.text import counted, listed
+
+
+def _arm_rows(findings: Findings) -> Iterator[list[str]]:
+    score = findings.score_column
+    for arm, row in findings.summary.items():
+        air = say.number(row["air_test"], 3)
+        if arm.augmentation in findings.mixing:
+            air += f" ({say.number(row['neither_test'], 3)}) †"
+        gain = say.with_span(row["gain"], row["gain_low"], row["gain_high"])
+        gain += f", n={row['n_paired']}" * (row["n_paired"] < row["n"])
+        gains = [gain, say.worth_number(row["aw"])]
+        verdict = row["verdict"] if isinstance(row["verdict"], str) else say.ABSENT
+        scores = say.number(row["train_acc"]), say.plus_minus(row[score], row[f"{score}_std"])
+        yield [*say.arm_cells(arm), say.runs_cell(row), *scores, *gains, air, verdict]
+
+
+def arms_tables(study: list[Findings]) -> list[Table]:
+    """One for each setting."""
+    metric = say.METRIC_NAMES[study[0].outline.metric]
+    header = ["augmentation", "arm", "n", "train accuracy", f"test {metric}", "gain", "AW", "AIR", "verdict"]
+    tables = []
+    for each in study:
+        experiment = each.experiment
+        note = (
+            "Scores are in percent, as mean ± standard deviation over n seeds. Gains are paired by seed, "
+            "with 95% intervals over seeds and test samples. AIR is on the test split. Verdicts rest on the "
+            f"{experiment.split} split, and are corrected across the study."
+        )
+        notes = [note, *say.append_note([each])]
+        if each.mixing:
+            notes.append(
+                "† A mixing op, whose AIR has a floor and does not compare with the others. In brackets is "
+                "the share of predictions that match neither parent's."
+            )
+        caption = f"{experiment.dataset}, {experiment.model}, {counted(experiment.epochs, 'epoch')}"
+        tables.append(
+            Table(caption=caption, header=header, rows=list(_arm_rows(each)), text_columns=2, notes=notes)
+        )
+    return tables
+
+
+def _column_name(row: Row) -> str:
+    return "baseline" if row["regime"] == "none" else f"{row['regime'].upper()} {row['augmentation']}"
+
+
+def _beside_published(findings: Findings, columns: list[str]) -> Iterator[list[str]]:
+    cells = {_column_name(row): row for row in published_rows(findings)}
+    lines: list[tuple[str, str, Callable[[Row], str]]] = [
+        ("accuracy", "ours", lambda row: say.plus_minus(row["test_acc"], row["test_acc_std"])),
+        ("", "published", lambda row: say.plus_minus(row["published_acc"], row["published_acc_std"])),
+        ("AIR", "ours", lambda row: say.plus_minus(row["air_test"], row["air_test_std"])),
+        ("", "published", lambda row: say.plus_minus(row["published_air"], row["published_air_std"])),
+        ("AW", "ours", lambda row: say.number(row["aw"])),
+        ("", "published", lambda row: say.number(row["published_aw"])),
+        ("n", "ours", lambda row: say.runs_cell(findings.summary[ArmKey.of(row)])),
+    ]
+    for measure, source, form in lines if cells else ():
+        yield [
+            measure,
+            source,
+            *(form(cells[column]) if column in cells else say.ABSENT for column in columns),
+        ]
+
+
+def _contrast_sentence(findings: Findings) -> Iterator[str]:
+    readings = {1: "LRR is better", -1: "LRR is worse", 0: "inconclusive"}
+    clauses = []
+    for arm in findings.comparisons.limited_arms:
+        gain = findings.comparisons.randomness[arm]
+        if gain.seeds:
+            contrast = replace(gain, value=-gain.value)
+            reading = f", {readings[contrast.sign(findings.levels.contrasts)]}" * (gain.seeds > 1)
+            clauses.append(f"{arm.augmentation} {say.stated(contrast)}{reading}")
+    if clauses:
+        yield f"Paired LRR − MRR{say.where(findings)}: {'; '.join(clauses)}."
+
+
+def _difference_sentence(findings: Findings) -> Iterator[str]:
+    rows = [row for row in published_rows(findings) if row["n"]]
+    far = [
+        f"{_column_name(row)} ({say.signed(row['test_acc'] - row['published_acc'])})"
+        for row in rows
+        if abs(row["test_acc"] - row["published_acc"]) > row["published_acc_std"]
+    ]
+    if far:
+        yield say.opening(
+            findings,
+            f"our accuracy is more than one published standard deviation away for {listed(far)}.",
+        )
+    elif rows:
+        yield say.opening(findings, "each of our accuracies is within one published standard deviation.")
+
+
+def published_tables(study: list[Findings]) -> list[Table]:
+    columns = list(dict.fromkeys(_column_name(row) for each in study for row in published_rows(each)))
+    notes = [
+        "Test accuracy in percent and test AIR, as mean ± standard deviation over seeds.",
+        *say.append_note(study),
+    ]
+    notes += [
+        text
+        for sentences in (_contrast_sentence, _difference_sentence)
+        for each in study
+        for text in sentences(each)
+    ]
+    caption = "Our results beside the published ones"
+    return say.study_table(
+        study, caption, ["", "", *columns], lambda each: _beside_published(each, columns), notes=notes
+    )

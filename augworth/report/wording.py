@@ -1,0 +1,136 @@
+"""How numbers, names and lists are written in sentences and in the cells of a table."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from augworth.analyse.findings import Findings
+from augworth.analyse.intervals import LEVEL, Estimate
+from augworth.analyse.load import BASELINE, ArmKey, Row
+from augworth.analyse.study import Metric
+from augworth.report.document import Table
+
+METRIC_NAMES: dict[Metric, str] = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auroc": "AUROC",
+}
+ABSENT = "–"
+
+
+def minus(text: str) -> str:
+    return text.replace("-", "−")
+
+
+def number(value: float, digits: int = 2, sign: str = "") -> str:
+    if math.isnan(value):
+        return ABSENT
+    return minus(f"{value:{sign}z,.{digits}f}").replace("inf", "∞")
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return number(value, digits, "+")
+
+
+def worth_number(value: float) -> str:
+    """Readable from +0.0004 to −1,238."""
+    size = abs(value)
+    return signed(value, 0 if size >= 100 else 2 if size >= 0.1 or not size else 3 if size >= 0.01 else 4)
+
+
+def span(low: float, high: float, form: Callable[[float], str] = signed) -> str:
+    return ABSENT if math.isnan(low) else f"{form(low)} to {form(high)}"
+
+
+def with_span(value: float, low: float, high: float, form: Callable[[float], str] = signed) -> str:
+    return form(value) if math.isnan(low) else f"{form(value)} ({span(low, high, form)})"
+
+
+def cell(estimate: Estimate, digits: int = 2) -> str:
+    return with_span(estimate.value, *estimate.interval(), lambda value: signed(value, digits))
+
+
+def stated(estimate: Estimate, unit: str = " points", digits: int = 2) -> str:
+    """An estimate within a sentence, always with its n."""
+    ends = span(*estimate.interval(), lambda end: signed(end, digits))
+    interval = f"95% interval {ends}" if estimate.seeds > 1 else "no interval"
+    return f"{signed(estimate.value, digits)}{unit} ({interval}, n={estimate.seeds})"
+
+
+def plus_minus(mean: float, deviation: float, digits: int = 2) -> str:
+    return number(mean, digits) + ("" if math.isnan(deviation) else f" ± {number(deviation, digits)}")
+
+
+def under(arm: ArmKey) -> str:
+    return "under MRR" if arm.regime == "mrr" else f"at {arm.randomness}"
+
+
+def where(findings: Findings) -> str:
+    return f" on {findings.label}" if findings.label else ""
+
+
+def opening(findings: Findings, sentence: str) -> str:
+    """`sentence` starts with a plain word in lower case, never with a name."""
+    return f"On {findings.label}, {sentence}" if findings.label else sentence[0].upper() + sentence[1:]
+
+
+def lacking(row: Row) -> list[str]:
+    return [f"{row[f'n_{state}']} {state}" for state in ("diverged", "missing") if row[f"n_{state}"]]
+
+
+def runs_cell(row: Row) -> str:
+    return f"{row['n']} ({', '.join(lacking(row))})" if lacking(row) else str(row["n"])
+
+
+def arm_cells(arm: ArmKey) -> list[str]:
+    return [arm.augmentation, arm.randomness]
+
+
+def study_table(
+    study: Sequence[Findings],
+    caption: str,
+    header: list[str],
+    rows_of: Callable[[Findings], Iterable[list[str]]],
+    text_columns: int = 2,
+    **options: Any,
+) -> list[Table]:
+    """One table over all settings, which it names if there are several; none if it would be empty."""
+    several = len(study) > 1
+    rows = [
+        ["" if index else each.label] * several + row
+        for each in study
+        for index, row in enumerate(rows_of(each))
+    ]
+    if not rows:
+        return []
+    header = ["setting"] * several + header
+    return [Table(caption=caption, header=header, rows=rows, text_columns=text_columns + several, **options)]
+
+
+def correction_note(tests: Iterable[tuple[Estimate, float]]) -> list[str]:
+    """Only where a reader would otherwise see a contradiction. Each estimate comes with its level."""
+    note = (
+        "Verdicts are corrected for how many the study gives, so one can be inconclusive although the 95% "
+        "interval leaves out zero."
+    )
+    return [note] * any(estimate.sign(LEVEL) and not estimate.sign(level) for estimate, level in tests)
+
+
+def append_note(study: list[Findings]) -> list[str]:
+    if study[0].outline.lrr_originals != "append":
+        return []
+    ratios = {
+        round(each.summary[arm]["steps"] / each.summary[BASELINE]["steps"], 1)
+        for each in study
+        for arm in each.experiment.arms
+        if arm.regime == "lrr" and each.summary[arm]["n"] and each.summary[BASELINE]["n"]
+    }
+    times = (
+        "twice"
+        if ratios <= {2}
+        else " to ".join(f"{r:g}" for r in sorted({min(ratios), max(ratios)})) + " times"
+    )
+    return [
+        f"LRR appends its variants to the originals here, and takes {times} the steps of MRR and of the "
+        "baseline. Its differences from them come from the longer training as well as from k."
+    ]

@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from augworth.errors import DamagedError
+from augworth.report.build import aggregate_study
+from augworth.report.page import write_report
+from tests.analyse.synthetic import HOSTILE, World, write_study
+
+# Without these, the browser itself calls home as it starts.
+QUIET = "gpu quic background-networking component-update sync"
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    chromium = require(shutil.which("chromium"), "needs chromium")
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture(scope="module")
+def report(hostile, toy, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    unstarted = write_study(folder, World(seeds=1, samples=8), name="unstarted")
+    shutil.rmtree(folder / "runs")
+    aggregate_study(unstarted)
+    write_report(
+        folder / "report.html", [hostile.folder, toy.folder, unstarted.folder], {"<i>far": HOSTILE[5]}
+    )
+    return folder / "report.html"
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_page_is_whole_offline_and_fits(browser, report, width):
+    # The page's own policy would hide a request by blocking it.
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, bypass_csp=True)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) > 15
+    assert min(widths) > 500
+
+
+def test_page_leads_with_verdicts_and_keeps_names_as_text(browser, report):
+    page = browser.new_page(offline=True)
+    page.goto(report.as_uri())
+    first = page.locator("#study-1")
+    assert first.locator("h2").inner_text() == HOSTILE[0]
+    assert first.locator("h3").first.inner_text() == "Ranking"
+    assert first.locator(".name").all_inner_texts() == [HOSTILE[0], HOSTILE[2], HOSTILE[1]]
+    assert first.locator(".verdict").all_inner_texts()[::2][1:] == ["inconclusive", "harms"]
+    assert first.locator(".verdict").nth(1).inner_text() == "helps"
+    assert page.locator("b, script, img:not([src^='data:'])").count() == 0
+    page.get_by_text("Skipped: <i>far").click()
+    assert page.locator("header dl").inner_text().split("\n") == ["<i>far", HOSTILE[5]]
+    assert "unfinished: it lacks 5 of 5 runs" in page.locator("#study-3 .warning").inner_text()
+    assert page.locator(".unfinished").count() == 1
+
+
+def test_a_folder_without_its_section_names_the_fix(tmp_path):
+    with pytest.raises(DamagedError, match="Delete that folder"):
+        write_report(tmp_path / "report.html", [tmp_path], {})
