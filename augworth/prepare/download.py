@@ -1,5 +1,6 @@
 """Fetching the files of an official release."""
 
+import importlib.metadata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,13 +26,15 @@ def download(item: Download) -> None:
     """The file appears only once it is whole and matches its checksum. One that already does is kept."""
     import pooch
 
+    # Zenodo refuses the User-Agent that requests sends by default.
+    headers = {"User-Agent": f"augworth/{importlib.metadata.version('augworth')}"}
     try:
         pooch.retrieve(
             item.url,
             f"md5:{item.md5}",
             fname=item.path.name,
             path=item.path.parent,
-            downloader=pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=60),
+            downloader=pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=60, headers=headers),
         )
     except (OSError, ValueError) as error:
         raise AugworthError(

@@ -10,11 +10,21 @@ from tests.prepare import trees
 from tests.prepare.stores import dataset
 
 
+class LikeZenodo(SimpleHTTPRequestHandler):
+    """Refuses a client that does not name itself."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("augworth/"):
+            super().do_GET()
+        else:
+            self.send_error(403)
+
+
 @pytest.fixture
 def url(tmp_path, monkeypatch):
     """A loopback server of `tmp_path / "served"`."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    handler = functools.partial(LikeZenodo, directory=tmp_path / "served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
