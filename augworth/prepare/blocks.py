@@ -24,18 +24,23 @@ PIECES_PER_WORKER = 8
 
 @dataclass(frozen=True, eq=False)
 class Block:
+    """The samples that fill one chunk of a split's array."""
+
     split: str
     array: ArrayLayout
     number: int
     samples: list[Sample]
 
 
-class Failure(NamedTuple):
+class DecodeFailure(NamedTuple):
+    """A sample that does not decode, and why."""
+
     sample: Sample
     reason: str
 
 
 def cut_blocks(splits: dict[str, list[Sample]], form: SampleFormat, block_size: int) -> list[Block]:
+    """Each split's samples, in order, cut into blocks of nearly equal length."""
     blocks = []
     for split, samples in splits.items():
         array = split_arrays(split, len(samples), form, block_size)[0]
@@ -46,7 +51,7 @@ def cut_blocks(splits: dict[str, list[Sample]], form: SampleFormat, block_size: 
 
 
 class Decoder:
-    """Runs work on `workers` threads: the decoders and NumPy release the interpreter lock."""
+    """Decodes blocks on `workers` threads. The libraries that do the work release the interpreter lock."""
 
     def __init__(self, contents: Contents, workers: int, progress: ProgressCallback | None) -> None:
         self._contents = contents
@@ -56,10 +61,12 @@ class Decoder:
         self._done = self._total = 0
 
     def map(self, work: Callable[[Block], Result], blocks: Sequence[Block]) -> list[Result]:
+        """The result of `work` for each block, in order."""
         graph = {("work", number): (partial(work, block),) for number, block in enumerate(blocks)}
         return self._compute(graph, list(graph))
 
-    def unreadable(self, blocks: Sequence[Block]) -> list[Failure]:
+    def unreadable(self, blocks: Sequence[Block]) -> list[DecodeFailure]:
+        """The samples that do not decode. Nothing is kept."""
         return self._decode(blocks, lambda block, values: None)
 
     def decode(self, blocks: Sequence[Block], keep: Callable[[Block, np.ndarray], object]) -> None:
@@ -71,21 +78,24 @@ class Decoder:
                 "Repair or remove them, or set `skip_unreadable: true` in the dataset to leave them out."
             )
 
-    def _decode(self, blocks: Sequence[Block], keep: Callable[[Block, np.ndarray], object]) -> list[Failure]:
+    def _decode(
+        self, blocks: Sequence[Block], keep: Callable[[Block, np.ndarray], object]
+    ) -> list[DecodeFailure]:
         form = self._contents.form
         self._done, self._total = 0, sum(len(block.samples) for block in blocks)
         piece = math.ceil(self._total / (self._workers * PIECES_PER_WORKER))
         buffers: dict[int, np.ndarray] = {}
 
-        def fill(number: int, start: int) -> list[Failure]:
+        def fill(number: int, start: int) -> list[DecodeFailure]:
             samples = blocks[number].samples
             with self._lock:
                 if number not in buffers:
                     buffers[number] = np.empty((len(samples), *form.shape), form.dtype)
             return self._fill(buffers[number][start : start + piece], samples[start : start + piece])
 
-        def finish(number: int, *pieces: list[Failure]) -> list[Failure]:
-            values, failures = buffers.pop(number), [failure for found in pieces for failure in found]
+        def finish(number: int, *pieces: list[DecodeFailure]) -> list[DecodeFailure]:
+            values = buffers.pop(number)
+            failures = [failure for found in pieces for failure in found]
             if not failures:
                 keep(blocks[number], values)
             return failures
@@ -95,17 +105,18 @@ class Decoder:
         for number, block in enumerate(blocks):
             starts = range(0, len(block.samples), piece)
             fills = {("fill", number, start): (partial(fill, number, start),) for start in starts}
-            graph |= fills | {("finish", number): (partial(finish, number), *fills)}
+            graph |= fills
+            graph["finish", number] = (partial(finish, number), *fills)
         found = self._compute(graph, [("finish", number) for number in range(len(blocks))])
         return [failure for failures in found for failure in failures]
 
-    def _fill(self, out: np.ndarray, samples: list[Sample]) -> list[Failure]:
+    def _fill(self, out: np.ndarray, samples: list[Sample]) -> list[DecodeFailure]:
         failures = []
         for row, sample in enumerate(samples):
             try:
                 out[row] = self._contents.decode(sample.location)
             except UnreadableError as error:
-                failures.append(Failure(sample, str(error)))
+                failures.append(DecodeFailure(sample, str(error)))
         with self._lock:
             self._done += len(samples)
             if self._progress:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 SLAB_VALUES = 2**17
+FLOAT32_PRECISION = 1e-7
 
 
 class Moments(NamedTuple):
+    """The count, mean and variance of the values at each channel, band or feature."""
+
     n: int
     mean: np.ndarray
     variance: np.ndarray
@@ -17,11 +20,11 @@ class Moments(NamedTuple):
     def scale(self) -> np.ndarray:
         """The standard deviation, or 1 for what is constant up to rounding."""
         std = np.sqrt(self.variance)
-        return np.where(std > 1e-7 * np.abs(self.mean), std, 1.0)
+        return np.where(std > FLOAT32_PRECISION * np.abs(self.mean), std, 1.0)
 
 
 def moments(block: np.ndarray, axis: int) -> Moments:
-    """For each position along `axis`, which for images is the last."""
+    """A block's moments at each position along `axis`, which for images must be the last."""
     if block.dtype == np.uint8:
         import cv2
 
@@ -35,6 +38,8 @@ def moments(block: np.ndarray, axis: int) -> Moments:
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' values together."""
     counts, means, variances = (np.array(column) for column in zip(*parts, strict=True))
     mean = np.average(means, 0, counts)
-    return Moments(int(counts.sum()), mean, np.average(variances + (means - mean) ** 2, 0, counts))
+    variance = np.average(variances + (means - mean) ** 2, 0, counts)
+    return Moments(int(counts.sum()), mean, variance)

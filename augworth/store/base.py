@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 # All of CIFAR-100 is one block. Larger data gets small blocks, so that a window of them fits any memory.
 SINGLE_BLOCK_BYTES = 160 * 2**20
 BLOCK_BYTES = 32 * 2**20
+MIN_BLOCK_SAMPLES = 4
 
 SAMPLE_DIMS: dict[Kind, tuple[str, ...]] = {
     "image": ("height", "width", "channel"),
@@ -44,6 +45,8 @@ class SampleFormat(Frozen):
 
 
 class BaseAttributes(Frozen):
+    """What a base store says about itself, in its `zarr.json`."""
+
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     spec: dict[str, Any]
@@ -56,9 +59,10 @@ class BaseAttributes(Frozen):
 
 
 def default_block_size(form: SampleFormat, train_samples: int) -> int:
+    """The most samples in a block, where the dataset sets no `block_size`."""
     if train_samples * form.nbytes <= SINGLE_BLOCK_BYTES:
         return SINGLE_BLOCK_BYTES // form.nbytes
-    return max(BLOCK_BYTES // form.nbytes, 4)
+    return max(BLOCK_BYTES // form.nbytes, MIN_BLOCK_SAMPLES)
 
 
 def even_block(samples: int, block_size: int) -> int:
@@ -69,22 +73,25 @@ def even_block(samples: int, block_size: int) -> int:
 def split_arrays(
     split: str, samples: int, form: SampleFormat, block_size: int
 ) -> tuple[ArrayLayout, ArrayLayout, ArrayLayout]:
-    """The samples of a split (a chunk is a block), their labels and their sources."""
-    dim, whole, block = f"{split}_sample", (samples,), even_block(samples, block_size)
+    """The layouts of a split's samples (a chunk is a block), labels and sources."""
+    dim = f"{split}_sample"
+    block = even_block(samples, block_size)
     dims = (dim, *SAMPLE_DIMS[form.kind])
     return (
         ArrayLayout(f"{split}_x", dims, (samples, *form.shape), (block, *form.shape), form.dtype),
-        ArrayLayout(f"{split}_label", (dim,), whole, whole, "int32"),
-        ArrayLayout(f"{split}_source", (dim,), whole, whole, TEXT),
+        ArrayLayout(f"{split}_label", (dim,), (samples,), (samples,), "int32"),
+        ArrayLayout(f"{split}_source", (dim,), (samples,), (samples,), TEXT),
     )
 
 
 def complete_marker(path: Path) -> Path:
-    """Written last by prepare. Without it the workflow prepares again, keeping the intact chunks."""
+    """The file that prepare writes last. Without it the workflow prepares again, keeping intact chunks."""
     return path / "manifest" / "complete"
 
 
 class BaseStore:
+    """Reads a prepared dataset. Damage that it meets makes the workflow prepare the store again."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._store = Store(path)
@@ -97,17 +104,24 @@ class BaseStore:
             raise self._mark_for_repair(damage) from None
 
     def arrays(self, split: str) -> tuple[ArrayLayout, ArrayLayout, ArrayLayout]:
-        about = self.attributes
-        return split_arrays(split, about.facts.sizes[split], about.form, about.block_size)
+        """The layouts of the split's samples, labels and sources."""
+        attributes = self.attributes
+        return split_arrays(split, attributes.facts.sizes[split], attributes.form, attributes.block_size)
 
     def block(self, split: str, block: int) -> np.ndarray:
-        return self._read(self.arrays(split)[0], block)
+        """The samples of one block."""
+        samples, _, _ = self.arrays(split)
+        return self._read(samples, block)
 
     def labels(self, split: str) -> np.ndarray:
-        return self._read(self.arrays(split)[1], 0)
+        """Each sample's class number."""
+        _, labels, _ = self.arrays(split)
+        return self._read(labels, 0)
 
     def sources(self, split: str) -> np.ndarray:
-        return self._read(self.arrays(split)[2], 0)
+        """Each sample's file name, or its row in the user's arrays."""
+        _, _, sources = self.arrays(split)
+        return self._read(sources, 0)
 
     def _read(self, array: ArrayLayout, chunk: int) -> np.ndarray:
         try:

@@ -25,6 +25,8 @@ LOG_FLOOR = 1e-5
 # Read past the cut by more than the resampling filter reaches, so that the cut leaves no ringing.
 MARGIN_SECONDS = 0.05
 BANDS_PER_PRODUCT = 32
+# The resampling filter has numerator × denominator taps: gigabytes for an odd rate such as 44,101.
+MAX_RATE_DENOMINATOR = 2000
 
 SAMPLE_RATE = "Clips are resampled to this many samples a second."
 SECONDS = "Clips are cut, or padded with silence, at their end to this length."
@@ -34,22 +36,28 @@ MELS = "The number of mel bands."
 
 
 class AudioKeys(Settings):
+    """The config keys of datasets of sound, and the decoding that they describe."""
+
     sample_rate: int = Field(16_000, ge=1000, le=384_000, description=SAMPLE_RATE)
     n_fft: int = Field(512, ge=8, description=N_FFT)
     hop: PositiveInt = Field(256, description=HOP)
     mels: PositiveInt = Field(64, description=MELS)
 
     def form(self, seconds: float) -> SampleFormat:
+        """The format of a stored clip of this length."""
         length = round(seconds * self.sample_rate)
         if length < self.n_fft:
             raise AugworthError(
                 f"Clips of {seconds:g} s have {length} samples, fewer than `n_fft` ({self.n_fft}). "
                 "Raise `seconds` or lower `n_fft`."
             )
-        shape = (self.mels, 1 + (length - self.n_fft % 2) // self.hop, 1)
+        padded = length + 2 * (self.n_fft // 2)
+        frames = 1 + (padded - self.n_fft) // self.hop
+        shape = (self.mels, frames, 1)
         return SampleFormat(kind="spectrogram", shape=shape, view=shape)
 
     def decode(self, file: str | BinaryIO, seconds: float) -> np.ndarray:
+        """The file's log-mel spectrogram, not yet normalised."""
         import torch
         import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
 
@@ -62,7 +70,7 @@ class AudioKeys(Settings):
 
 
 def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor":
-    """Mixed down, resampled, and cut or padded to length."""
+    """The file's waveform: mixed down, resampled, and cut or padded to length."""
     import torch
 
     with _opened(file) as sound:
@@ -79,6 +87,7 @@ def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor
 
 
 def duration(file: str | BinaryIO) -> float:
+    """The clip's length in seconds."""
     with _opened(file) as sound:
         return float(sound.frames / sound.samplerate)
 
@@ -104,8 +113,7 @@ def _opened(file: str | BinaryIO) -> Iterator["SoundFile"]:
 def _resampler(source: int, target: int) -> Callable[["Tensor"], "Tensor"]:
     from torchaudio.transforms import Resample
 
-    # The filter bank has numerator × denominator taps: gigabytes for an odd rate such as 44,101.
-    ratio = Fraction(source, target).limit_denominator(2000)
+    ratio = Fraction(source, target).limit_denominator(MAX_RATE_DENOMINATOR)
     return Resample(ratio.numerator, ratio.denominator)
 
 
@@ -120,13 +128,14 @@ def _log_mel(sample_rate: int, n_fft: int, hop: int, mels: int) -> Callable[["Te
     bank = melscale_fbanks(n_fft // 2 + 1, 0, sample_rate // 2, mels, sample_rate)
     products = []
     for filters in bank.T.split(BANDS_PER_PRODUCT):
-        used = filters.any(0).nonzero().ravel().tolist() or [0]
-        bins = slice(used[0], used[-1] + 1)
+        used = np.flatnonzero(filters.any(0).numpy())
+        bins = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
         products.append((filters[:, bins].contiguous(), bins))
 
     def log_mel(wave: "Tensor") -> "Tensor":
         squares = torch.view_as_real(transform(wave)).square_()
         power = squares[..., 0] + squares[..., 1]
-        return torch.cat([filters @ power[bins] for filters, bins in products]).add_(LOG_FLOOR).log_()
+        bands = torch.cat([filters @ power[bins] for filters, bins in products])
+        return bands.add_(LOG_FLOOR).log_()
 
     return log_mel

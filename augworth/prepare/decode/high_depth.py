@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageFile import ImageFile
 
-Number = Literal["integer", "float"]
+PixelType = Literal["integer", "float"]
 
 # TIFF tags, and the values of them that need care.
 BITS = 258
@@ -25,6 +25,8 @@ NARROWED = ("RGB;16B", "RGBA;16B", "LA;16B", ("RGB", 65535))
 
 @dataclass(frozen=True)
 class HighDepthImage:
+    """The pixels of a 16-bit or float file, as the file holds them."""
+
     values: np.ndarray
     """(height, width, 1 or 3)"""
     alpha: np.ndarray | None
@@ -33,17 +35,17 @@ class HighDepthImage:
     inverted: bool
 
     @property
-    def number(self) -> Number:
+    def pixel_type(self) -> PixelType:
         return "float" if self.values.dtype.kind == "f" else "integer"
 
     @property
     def peak(self) -> float:
-        """Of what can be seen: transparent pixels often hold the largest value there is."""
+        """The brightest visible value. Transparent pixels often hold the largest value there is."""
         seen = self.values if self.alpha is None else self.values[self.alpha > 0]
         return float(seen.max(initial=0))
 
     def eight_bit(self, white: float) -> "Image":
-        """Pillow's own conversion would clip at 255."""
+        """The picture with `white` scaled to 255. Pillow's own conversion would clip there instead."""
         import PIL.Image
 
         scaled = np.rint(np.minimum(self.values * np.float32(255 / white), 255)).astype(np.uint8)
@@ -58,13 +60,12 @@ class HighDepthImage:
 
 
 def high_depth_pixels(image: "ImageFile") -> HighDepthImage | None:
-    """`image` must not be loaded yet. None for an 8-bit one, of which only the header is read."""
+    """The full values of an image that is not loaded yet; None, from the header alone, if it has 8 bits."""
     tags: Mapping[int, Any] = getattr(image, "tag_v2", {})
+    sixteen_bits = 16 in tags.get(BITS, ()) or any(tile.args in NARROWED for tile in image.tile)
     if image.mode.startswith(("I", "F")):
         values, alpha = _grey(image)
-    elif image.mode in ("RGB", "RGBA") and (
-        16 in tags.get(BITS, ()) or any(tile.args in NARROWED for tile in image.tile)
-    ):
+    elif image.mode in ("RGB", "RGBA") and sixteen_bits:
         if tags.get(PLANES) == SEPARATE:
             # OpenCV scrambles these without an error, and so does Pillow unless they are compressed.
             raise UnreadableError("its 16-bit colours are in separate planes; save it interleaved, or as PNG")
@@ -85,8 +86,9 @@ def _grey(image: "Image") -> tuple[np.ndarray, np.ndarray | None]:
         raise UnreadableError("it has pixels that are not finite")
     if values.min() < 0:
         raise UnreadableError("it has negative pixels, so black is not defined")
-    key = image.info.get("transparency")
-    return values[..., None], None if key is None else (values != key) * np.uint8(255)
+    transparent = image.info.get("transparency")
+    alpha = None if transparent is None else np.where(values == transparent, 0, 255).astype(np.uint8)
+    return values[..., None], alpha
 
 
 def _colour(image: "ImageFile") -> tuple[np.ndarray, np.ndarray | None]:
@@ -98,5 +100,5 @@ def _colour(image: "ImageFile") -> tuple[np.ndarray, np.ndarray | None]:
     if bgra is None or bgra.dtype != np.uint16:
         raise UnreadableError("OpenCV cannot read its 16-bit colours")
     # Opacity spans the file's 16 bits, however few of them the colours use.
-    alpha = np.rint(bgra[..., 3] / 257).astype(np.uint8) if image.has_transparency_data else None
+    alpha = np.rint(bgra[..., 3] / (65535 / 255)).astype(np.uint8) if image.has_transparency_data else None
     return bgra[..., 2::-1], alpha

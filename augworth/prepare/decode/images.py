@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from augworth.prepare.contents import Contents, Sample, UnreadableError
-from augworth.prepare.decode.high_depth import HighDepthImage, Number, high_depth_pixels
+from augworth.prepare.decode.high_depth import HighDepthImage, PixelType, high_depth_pixels
 from augworth.prepare.decode.white_level import WhiteLevels
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
@@ -41,6 +41,8 @@ def height_width(size: Size) -> tuple[int, int]:
 
 
 class ImageKeys(Settings):
+    """The config keys of datasets of images, and the decoding that they describe."""
+
     size: Size = Field(description=SIZE)
     store_size: Size | None = Field(
         None, description="Store larger images, to leave room for crops. The clean view is the centre."
@@ -62,6 +64,7 @@ class ImageKeys(Settings):
         return self
 
     def form(self) -> SampleFormat:
+        """The format of a stored image."""
         channels = 1 if self.grey else 3
         shape, view = height_width(self.store_size or self.size), height_width(self.size)
         return SampleFormat(kind="image", shape=(*shape, channels), view=(*view, channels))
@@ -69,27 +72,27 @@ class ImageKeys(Settings):
     def file_contents(
         self, samples: list[Sample], notes: Path, to_file: Callable[[Any], str | BinaryIO] = str
     ) -> Contents:
-        """For samples that are image files. `to_file` is given a sample's location."""
-        levels = WhiteLevels(samples, lambda location: _read_deep(to_file(location)), notes)
+        """The contents of a dataset of image files. `to_file` turns a sample's location into its file."""
+        levels = WhiteLevels(samples, lambda location: _read_high_depth(to_file(location)), notes)
         return Contents(self.form(), samples, lambda location: self.decode(to_file(location), levels.level))
 
-    def decode(self, file: str | BinaryIO, white: Callable[[Number], float]) -> np.ndarray:
-        """`white` is asked only for a deep file, and only if `white_level` is not set."""
+    def decode(self, file: str | BinaryIO, white: Callable[[PixelType], float]) -> np.ndarray:
+        """The file as stored. `white` is asked only for more than 8 bits, if `white_level` is not set."""
         with _opened(file) as image:
             # JPEG can shrink while it decodes. Twice the target leaves the resize enough to filter.
             least = 2 * max(height_width(self.store_size or self.size))
             image.draft(None, (least, least))
-            deep = high_depth_pixels(image)
+            high_depth = high_depth_pixels(image)
             # Both libraries turn a TIFF themselves, and loading it drops its tag.
             image.load()
-            turn = _turn(image)
-            if not deep:
+            turn = _upright_turn(image)
+            if not high_depth:
                 return self._fitted(image, turn)
         # Out here, so that a failure to keep a note is not blamed on this file.
-        return self._fitted(deep.eight_bit(self.white_level or white(deep.number)), turn)
+        return self._fitted(high_depth.eight_bit(self.white_level or white(high_depth.pixel_type)), turn)
 
     def decode_array(self, pixels: np.ndarray) -> np.ndarray:
-        """For uint8 pixels that need no file format."""
+        """Pixels that are already uint8, as stored."""
         if pixels.shape == (*height_width(self.store_size or self.size), 1 if self.grey else 3):
             return pixels
         import PIL.Image
@@ -97,11 +100,13 @@ class ImageKeys(Settings):
         return self._fitted(PIL.Image.fromarray(pixels))
 
     def _fitted(self, image: "Image", turn: "Transpose | None" = None) -> np.ndarray:
-        """Upright, opaque, and of the stored shape."""
+        """The image upright, opaque, and of the stored shape."""
         import PIL.Image
 
         height, width = height_width(self.store_size or self.size)
-        image = _opaque(image if turn is None else image.transpose(turn), "L" if self.grey else "RGB")
+        if turn is not None:
+            image = image.transpose(turn)
+        image = _opaque(image, "L" if self.grey else "RGB")
         bilinear = PIL.Image.Resampling.BILINEAR
         if self.fit == "squash":
             image = image.resize((width, height), bilinear)
@@ -138,7 +143,7 @@ def _opened(file: str | BinaryIO) -> Iterator["ImageFile"]:
         raise UnreadableError(str(error)) from None
 
 
-def _read_deep(file: str | BinaryIO) -> HighDepthImage | None:
+def _read_high_depth(file: str | BinaryIO) -> HighDepthImage | None:
     with _opened(file) as image:
         return high_depth_pixels(image)
 
@@ -158,7 +163,7 @@ def _centre_box(
     )
 
 
-def _turn(image: "Image") -> "Transpose | None":
+def _upright_turn(image: "Image") -> "Transpose | None":
     from PIL.Image import Transpose
 
     # Viewers show a file with broken EXIF as it is stored. `exif_transpose` would fail on some.

@@ -17,6 +17,8 @@ from augworth.store.base import SampleFormat
 
 
 class ArraysDataset(Dataset):
+    """A dataset whose samples and labels are arrays in one `.npz`."""
+
     type: Literal["arrays"] = Field("arrays", description="Images or points that are already arrays.")
     path: DataPath = Field(
         description="An `.npz` with x_train, y_train, x_test, y_test and optionally x_val, y_val."

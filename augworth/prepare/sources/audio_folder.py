@@ -18,6 +18,8 @@ WHOLE_SHARE = 0.95
 
 
 class AudioFolder(AudioKeys, FolderDataset):
+    """A dataset of sound files, in class folders or in a label list."""
+
     type: Literal["audio_folder"] = Field("audio_folder", description="Clips in folders or a label list.")
     seconds: float | None = Field(
         None, gt=0, le=MAX_SECONDS, description=f"{SECONDS} By default 95% of the training clips fit."

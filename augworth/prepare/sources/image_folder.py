@@ -11,6 +11,8 @@ from augworth.prepare.files import FolderDataset
 
 
 class ImageFolder(ImageKeys, FolderDataset):
+    """A dataset of image files, in class folders or in a label list."""
+
     type: Literal["image_folder"] = Field("image_folder", description="Images in folders or a label list.")
 
     def contents(self, notes: Path) -> Contents:
