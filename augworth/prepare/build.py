@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from augworth.errors import AugworthError, DamagedError
 from augworth.prepare.blocks import Block, Decoder, ProgressCallback, cut_blocks
-from augworth.prepare.contents import SPLITS, Sample, notify, rank
+from augworth.prepare.contents import SPLITS, Sample, notify, shuffle_key
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import Moments, merge, moments
@@ -42,7 +42,7 @@ def prepare_part(
     """Decode share `part` (from 0) of `parts`. `prepare` must follow, once all shares are done."""
     if not 0 <= part < parts:
         raise AugworthError(f"There is no part {part} of {parts}: parts count from 0.")
-    builder = _Builder(dataset, spec, path, workers, progress)
+    builder = _StoreBuilder(dataset, spec, path, workers, progress)
     share = builder.blocks[part::parts]
     builder.write_raw([block for block, found in builder.summaries(share).items() if not found])
 
@@ -59,7 +59,7 @@ def prepare(
     marker = complete_marker(path)
     marker.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(marker.with_name("prepare.lock")):
-        builder = _Builder(dataset, spec, path, workers, progress)
+        builder = _StoreBuilder(dataset, spec, path, workers, progress)
         summaries = builder.summaries(builder.blocks)
         lacking = [block for block, found in summaries.items() if not found]
         if lacking:
@@ -73,17 +73,21 @@ def prepare(
             write_text(marker, "")
 
 
-class _Summary(NamedTuple):
+class _BlockSummary(NamedTuple):
+    """What the store's attributes need of one block: its moments, and a hash of each sample."""
+
     moments: Moments
     hashes: np.ndarray
 
 
-def _summarise(values: np.ndarray) -> _Summary:
+def _summarise(values: np.ndarray) -> _BlockSummary:
     hashes = np.fromiter((xxhash.xxh3_64_intdigest(sample.data) for sample in values), np.uint64)
-    return _Summary(moments(values, -1), hashes)
+    return _BlockSummary(moments(values, -1), hashes)
 
 
-class _Builder:
+class _StoreBuilder:
+    """Writes the blocks, labels and attributes of one base store."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -112,10 +116,10 @@ class _Builder:
             self._skipped = memo(self._notes / "unreadable.memo", self._find_unreadable)
             self._arrange(dataset)
 
-    def summaries(self, blocks: list[Block]) -> dict[Block, _Summary | None]:
+    def summaries(self, blocks: list[Block]) -> dict[Block, _BlockSummary | None]:
         """None for a block that is missing or damaged."""
 
-        def summarise(block: Block) -> _Summary | None:
+        def summarise(block: Block) -> _BlockSummary | None:
             try:
                 return _summarise(self._store.read(block.array, (block.number,)))
             except DamagedError:
@@ -123,10 +127,11 @@ class _Builder:
 
         return dict(zip(blocks, self._decoder.map(summarise, blocks), strict=True))
 
-    def write_raw(self, blocks: list[Block]) -> dict[Block, _Summary]:
+    def write_raw(self, blocks: list[Block]) -> dict[Block, _BlockSummary]:
         """Decode into the store or, for spectrograms, into the staging area."""
-        written: dict[Block, _Summary] = {}
-        if staging := self._staging:
+        written: dict[Block, _BlockSummary] = {}
+        staging = self._staging
+        if staging:
             staged = self._decoder.map(lambda block: staging.intact(block.array, (block.number,)), blocks)
             lacking = [block for block, intact in zip(blocks, staged, strict=True) if not intact]
             self._decoder.decode(lacking, lambda block, x: staging.write(block.array, (block.number,), x))
@@ -134,7 +139,7 @@ class _Builder:
             self._decoder.decode(blocks, lambda block, x: written.update({block: self._keep(block, x)}))
         return written
 
-    def write(self, blocks: list[Block]) -> dict[Block, _Summary]:
+    def write(self, blocks: list[Block]) -> dict[Block, _BlockSummary]:
         if not (self._staging and blocks):
             return self.write_raw(blocks)
         staging, kept = self._staging, self._notes / "bands.memo"
@@ -150,7 +155,7 @@ class _Builder:
 
         mean, scale = np.array(memo(kept, measure), np.float32)[:, :, None, None]
 
-        def normalise(block: Block) -> _Summary:
+        def normalise(block: Block) -> _BlockSummary:
             values = raw(block)
             values -= mean
             values /= scale
@@ -160,7 +165,7 @@ class _Builder:
 
         return dict(zip(blocks, self._decoder.map(normalise, blocks), strict=True))
 
-    def finish(self, summaries: dict[Block, _Summary]) -> None:
+    def finish(self, summaries: dict[Block, _BlockSummary]) -> None:
         for block in self.blocks:
             self._unstage(block)
         numbers = {name: number for number, name in enumerate(self._contents.classes)}
@@ -192,7 +197,7 @@ class _Builder:
     def _arrange(self, dataset: Dataset) -> None:
         skipped = set(self._skipped)
         splits: dict[str, list[Sample]] = {split: [] for split in SPLITS}
-        for sample in sorted(self._contents.samples, key=lambda sample: rank(sample.source, "order")):
+        for sample in sorted(self._contents.samples, key=lambda sample: shuffle_key(sample.source, "order")):
             if sample.source not in skipped:
                 splits[sample.split].append(sample)
         for split in ("train", "test"):
@@ -207,7 +212,7 @@ class _Builder:
     def _find_unreadable(self) -> list[str]:
         return sorted(failure.sample.source for failure in self._decoder.unreadable(self.blocks))
 
-    def _keep(self, block: Block, values: np.ndarray) -> _Summary:
+    def _keep(self, block: Block, values: np.ndarray) -> _BlockSummary:
         self._store.write(block.array, (block.number,), values)
         return _summarise(values)
 
@@ -216,7 +221,7 @@ class _Builder:
         if self._staging:
             (self._staging.path / block.array.key((block.number,))).unlink(missing_ok=True)
 
-    def _count_duplicates(self, summaries: dict[Block, _Summary]) -> dict[str, int]:
+    def _count_duplicates(self, summaries: dict[Block, _BlockSummary]) -> dict[str, int]:
         train, *held_out = (
             np.concatenate([summary.hashes for block, summary in summaries.items() if block.split == split])
             for split in self._splits

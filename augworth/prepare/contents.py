@@ -21,6 +21,8 @@ class UnreadableError(Exception):
 
 
 class Sample(NamedTuple):
+    """One labelled sample, not yet decoded."""
+
     split: str
     label: str
     source: str
@@ -30,6 +32,8 @@ class Sample(NamedTuple):
 
 
 class DatasetSummary(Frozen):
+    """The shape of a dataset's samples, and how many samples and classes it has."""
+
     form: SampleFormat
     sizes: dict[str, int]
     classes: int
@@ -37,6 +41,8 @@ class DatasetSummary(Frozen):
 
 @dataclass(frozen=True)
 class Contents:
+    """A dataset's samples, and the function that decodes one."""
+
     form: SampleFormat
     samples: list[Sample]
     decode: Callable[[Any], np.ndarray] = np.asarray
@@ -44,29 +50,30 @@ class Contents:
 
     @cached_property
     def classes(self) -> list[str]:
-        """Of all splits together, so that a class which one split lacks shifts no label."""
+        """The class names of all splits together, so that a class which one split lacks shifts no label."""
         return class_names(sample.label for sample in self.samples)
 
-    def outline(self) -> DatasetSummary:
+    def summary(self) -> DatasetSummary:
         sizes = Counter(sample.split for sample in self.samples)
         return DatasetSummary(form=self.form, sizes=dict(sizes), classes=len(self.classes))
 
 
-def rank(name: str, purpose: str) -> int:
+def shuffle_key(name: str, purpose: str) -> int:
     """A sort key that shuffles names, the same way under every version of Python and NumPy."""
     return xxhash.xxh3_64_intdigest(f"{purpose}:{name}".encode())
 
 
 def class_names(labels: Iterable[str]) -> list[str]:
-    """Sorted, with whole numbers in numerical order."""
+    """The distinct labels, sorted, with whole numbers in numerical order."""
     return sorted(set(labels), key=lambda name: (int(name) if name.isdecimal() else -1, name))
 
 
 def rows(split: str, values: np.ndarray, labels: np.ndarray) -> list[Sample]:
     """The samples of a split that is already in memory."""
-    pairs = enumerate(zip(values, labels.tolist(), strict=True))
-    return [Sample(split, str(label), f"{split}[{row}]", value) for row, (value, label) in pairs]
+    pairs = zip(values, labels.tolist(), strict=True)
+    return [Sample(split, str(label), f"{split}[{row}]", value) for row, (value, label) in enumerate(pairs)]
 
 
 def notify(message: str) -> None:
+    """Tell the user something that does not stop the run."""
     print(message, file=sys.stderr, flush=True)

@@ -35,6 +35,8 @@ class DatasetInfo:
 
 
 class Dataset(Settings):
+    """A dataset of the config: its keys, and how to list and decode its samples."""
+
     version: ClassVar[int] = 1
     """Raise it, here or in one type, when the same files and keys come to give another store."""
 
@@ -58,19 +60,20 @@ class Dataset(Settings):
         if (problem := self.missing()) and not self.downloads():
             raise AugworthError(problem)
         spec = self.spec(*NOT_CONTENT) | {"data": self.fingerprint(cache), "version": self.version}
-        outline = self.outline(cache / digest(spec))
-        return DatasetInfo(spec, outline.form, outline.sizes, outline.classes)
+        summary = self.summary(cache / digest(spec))
+        return DatasetInfo(spec, summary.form, summary.sizes, summary.classes)
 
     def fingerprint(self, cache: Path) -> str | None:
         """A hash of the raw data; None where the keys alone decide it."""
         return None
 
-    def outline(self, notes: Path) -> DatasetSummary:
-        known = memo(notes / "outline.memo", lambda: self.contents(notes).outline().model_dump())
+    def summary(self, notes: Path) -> DatasetSummary:
+        """The samples' shape and counts. A type that knows them without `contents` says so here."""
+        known = memo(notes / "outline.memo", lambda: self.contents(notes).summary().model_dump())
         return DatasetSummary.model_validate(known)
 
     def contents(self, notes: Path) -> Contents:
-        """`notes` is a folder for memos that hold for as long as the spec does."""
+        """List the samples. `notes` is a folder for memos that hold for as long as the spec does."""
         raise NotImplementedError
 
     def may_skip(self) -> bool:

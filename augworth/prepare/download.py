@@ -7,9 +7,15 @@ from pathlib import Path
 
 from augworth.errors import AugworthError
 
+CHUNK_BYTES = 2**20
+TIMEOUT_SECONDS = 60
+READ_BY_ALL = 0o644
+
 
 @dataclass(frozen=True)
 class Download:
+    """One file of an official release: where it comes from, its checksum, and where it goes."""
+
     url: str
     md5: str
     path: Path
@@ -23,7 +29,7 @@ class Download:
 
 
 def download(item: Download) -> None:
-    """The file appears only once it is whole and matches its checksum. One that already does is kept."""
+    """Fetch a file, unless it is there. It appears only once it is whole and matches its checksum."""
     import pooch
 
     # Zenodo refuses the User-Agent that requests sends by default.
@@ -34,7 +40,9 @@ def download(item: Download) -> None:
             f"md5:{item.md5}",
             fname=item.path.name,
             path=item.path.parent,
-            downloader=pooch.HTTPDownloader(progressbar=True, chunk_size=2**20, timeout=60, headers=headers),
+            downloader=pooch.HTTPDownloader(
+                progressbar=True, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS, headers=headers
+            ),
         )
     except (OSError, ValueError) as error:
         raise AugworthError(
@@ -43,4 +51,4 @@ def download(item: Download) -> None:
         ) from None
     # pooch leaves the file private to its owner, which would lock colleagues out of a shared folder.
     with suppress(OSError):
-        item.path.chmod(item.path.parent.stat().st_mode & 0o644)
+        item.path.chmod(item.path.parent.stat().st_mode & READ_BY_ALL)

@@ -6,11 +6,11 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import DatasetSummary, Sample, class_names, rank
+from augworth.prepare.contents import DatasetSummary, Sample, class_names, shuffle_key
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.fingerprint import fingerprint
-from augworth.prepare.listing.folders import folder_samples, portable
-from augworth.prepare.listing.label_list import NO_VALUE, listed_samples, meaning
+from augworth.prepare.listing.folders import folder_samples, portable_name
+from augworth.prepare.listing.label_list import NO_VALUE, canonical_name, listed_samples
 from augworth.prepare.listing.splitting import hold_out
 from augworth.store.base import SampleFormat
 from augworth.text import listed
@@ -19,6 +19,8 @@ DataPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class FileDataset(Dataset):
+    """A dataset that is read from `path`, and of which some classes can be chosen."""
+
     # YAML reads class names such as 0 and 1 as numbers.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -33,7 +35,7 @@ class FileDataset(Dataset):
     def may_skip(self) -> bool:
         return self.skip_unreadable
 
-    def chosen(self, samples: list[Sample]) -> list[Sample]:
+    def select_classes(self, samples: list[Sample]) -> list[Sample]:
         """The samples of the classes that `classes` asks for."""
         present = class_names(sample.label for sample in samples)
         if len(present) < 2:
@@ -46,9 +48,9 @@ class FileDataset(Dataset):
         if isinstance(self.classes, int):
             if self.classes > len(present):
                 raise AugworthError(f"`classes` is {self.classes}, but {self.path} has only {len(present)}.")
-            wanted = set(sorted(present, key=lambda name: rank(name, "classes"))[: self.classes])
+            wanted = set(sorted(present, key=lambda name: shuffle_key(name, "classes"))[: self.classes])
         else:
-            wanted = set(map(portable, self.classes))
+            wanted = set(map(portable_name, self.classes))
             if unknown := sorted(wanted - set(present)):
                 raise AugworthError(
                     f"`classes` names {listed(unknown)}, but {self.path} has {listed(present)}."
@@ -56,14 +58,14 @@ class FileDataset(Dataset):
         return [sample for sample in samples if sample.label in wanted]
 
     def estimate(self, form: SampleFormat, sizes: dict[str, int], classes: int) -> DatasetSummary:
-        """From the published counts of a dataset whose classes are about equally large."""
+        """A summary from the published counts of a dataset whose classes are about equally large."""
         kept = len(self.classes) if isinstance(self.classes, list) else self.classes or classes
         return DatasetSummary(
             form=form, sizes={split: n * kept // classes for split, n in sizes.items()}, classes=kept
         )
 
     def fingerprint_samples(self, samples: list[Sample], cache: Path) -> str:
-        """For samples whose locations are paths. Split and label count, as a list can change them alone."""
+        """A hash of samples whose locations are paths: their contents, names, labels and splits."""
         files = {f"{split}\t{label}\t{source}": path for split, label, source, path in samples}
         return fingerprint(self.path, files, cache)
 
@@ -94,7 +96,7 @@ class FolderDataset(FileDataset):
             samples, groups = listed_samples(self.path, self._label_list(self.labels))
         else:
             samples, groups = folder_samples(self.path), {}
-        samples = self.chosen(samples)
+        samples = self.select_classes(samples)
         if not isinstance(self.classes, list):
             self._check_spellings(samples)
         splits = {sample.split for sample in samples}
@@ -112,13 +114,13 @@ class FolderDataset(FileDataset):
     def _check_spellings(self, samples: list[Sample]) -> None:
         seen: dict[str, str] = {}
         for name in class_names(sample.label for sample in samples):
-            if self.labels and meaning(name) in NO_VALUE:
+            if self.labels and canonical_name(name) in NO_VALUE:
                 raise AugworthError(
                     f"{self.labels} has the label `{name}`. Delete the rows without a label "
                     "or, if that is a class, list all classes under `classes`."
                 )
-            if seen.setdefault(meaning(name), name) != name:
+            if seen.setdefault(canonical_name(name), name) != name:
                 raise AugworthError(
-                    f"{self.labels or self.path} has the classes `{seen[meaning(name)]}` and `{name}`. "
+                    f"{self.labels or self.path} has the classes `{seen[canonical_name(name)]}` and `{name}`. "
                     "Spell them alike or, if they do differ, list all classes under `classes`."
                 )

@@ -28,13 +28,15 @@ new_md5 = partial(hashlib.md5, usedforsecurity=False)
 
 
 class FileStamp(NamedTuple):
+    """A file's size and times, which every write changes."""
+
     size: int
     modified: int
     changed: int
 
 
 def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
-    """`files` maps relative names to paths. Only files whose stamp is new are read."""
+    """A hash of `files`, which maps relative names to paths. Only files whose stamp is new are read."""
     stamps = {path: _stamp(path) for path in files.values()}
     listing = xxhash.xxh3_128()
     for name, path in files.items():
@@ -51,7 +53,7 @@ def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
 
 
 def release_fingerprint(release: list[Download], cache: Path) -> str:
-    """From the published sums, so the same before and after a download. Files on disk must match them."""
+    """A hash of the published sums, so the same before and after a download. Files must match them."""
     present = {str(item.path): item for item in release if item.path.exists()}
     sums, _ = _sums(release[0].path.parent, {path: _stamp(path) for path in present}, cache)
     for path, item in present.items():

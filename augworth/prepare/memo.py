@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 
 
 def recall(file: Path) -> Any:
-    """None if the file is missing or damaged."""
+    """The value in a memo file, or None if the file is missing or damaged."""
     try:
         checksum, _, content = file.read_bytes().partition(b"\n")
     except FileNotFoundError:
@@ -28,7 +28,7 @@ def remember(file: Path, value: Any) -> None:
 
 
 def memo(file: Path, compute: Callable[[], Value]) -> Value:
-    """Of several processes that ask at once, one computes."""
+    """The value in `file`, computed if need be. Of several processes that ask at once, one computes."""
     value: Value | None = recall(file)
     if value is None:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -30,10 +30,11 @@ _CLUTTER = re.compile(
 
 
 def is_clutter(name: str) -> bool:
+    """Whether a file of this name is a document, an archive or the system's, and so no sample."""
     return _CLUTTER.fullmatch(name) is not None
 
 
-def portable(name: str) -> str:
+def portable_name(name: str) -> str:
     """The same text whichever system wrote the name: macOS stores accents decomposed."""
     if name.isascii():
         return name
@@ -43,6 +44,7 @@ def portable(name: str) -> str:
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """What a folder holds, by name and without clutter."""
     try:
         with os.scandir(folder) as found:
             kept = [entry for entry in found if not _is_ignored(entry)]
@@ -57,7 +59,7 @@ def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[tu
     if real in above:
         return
     for entry in entries(folder):
-        name = portable(entry.name)
+        name = portable_name(entry.name)
         if entry.is_dir():
             yield from ((f"{name}/{inner}", path) for inner, path in walk(entry.path, above | {real}))
         else:
@@ -65,6 +67,7 @@ def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[tu
 
 
 def split_folders(root: Path) -> dict[str, Path]:
+    """The folders of `root` that are named as splits, by split."""
     found: dict[str, Path] = {}
     for entry in entries(root):
         split = SPLIT_NAMES.get(entry.name.lower())

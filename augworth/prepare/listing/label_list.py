@@ -10,7 +10,7 @@ from pathlib import Path
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Sample
-from augworth.prepare.listing.folders import SPLIT_NAMES, portable, walk
+from augworth.prepare.listing.folders import SPLIT_NAMES, portable_name, walk
 from augworth.text import listed
 
 COLUMNS = {
@@ -23,7 +23,7 @@ COLUMNS = {
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "?")
 
 
-def meaning(name: str) -> str:
+def canonical_name(name: str) -> str:
     """The same for two spellings that a person would take for one class, or one group."""
     plain = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() and not c.isspace())
     if re.fullmatch(r"\d+(\.0*)?", plain):
@@ -74,7 +74,7 @@ def listed_samples(root: Path, file: Path) -> tuple[list[Sample], dict[str, str]
             raise AugworthError(f"{where}: {source} is also on line {lines[source]}. List each file once.")
         samples.append(Sample(split, row["label"], source, str(root / written)))
         if "group" in row:
-            groups[source] = meaning(row["group"])
+            groups[source] = canonical_name(row["group"])
     if not samples:
         raise AugworthError(f"{file} lists no files.")
     _check_groups(file, samples, groups)
@@ -85,7 +85,7 @@ def _rows(text: str, delimiter: str, name: str) -> Iterator[tuple[int, list[str]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            cells = [portable(cell.strip()) for cell in row]
+            cells = [portable_name(cell.strip()) for cell in row]
             if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:

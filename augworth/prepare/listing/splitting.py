@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Sample, rank
+from augworth.prepare.contents import Sample, shuffle_key
+
+ROUNDING = 1e-15
 
 
 def hold_out(samples: list[Sample], fraction: float, seed: int, groups: Mapping[str, str]) -> list[Sample]:
@@ -31,9 +33,9 @@ def hold_out(samples: list[Sample], fraction: float, seed: int, groups: Mapping[
     def brings_closer(group: str) -> bool:
         """Whether the group lowers the squared distance of the classes' shares from `fraction`."""
         shares = [(n / totals[label], taken[label] / totals[label]) for label, n in members[group].items()]
-        return sum(step * (2 * (share - fraction) + step) for step, share in shares) < -1e-15
+        return sum(step * (2 * (share - fraction) + step) for step, share in shares) < -ROUNDING
 
-    order = sorted(members, key=lambda group: rank(group, f"split {seed}"))
+    order = sorted(members, key=lambda group: shuffle_key(group, f"split {seed}"))
     for group in order:
         if brings_closer(group):
             take(group)

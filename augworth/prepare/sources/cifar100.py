@@ -34,6 +34,8 @@ SIDE = 32
 
 
 class Cifar100(ImageKeys, FileDataset):
+    """CIFAR-100 with its official split."""
+
     type: Literal["cifar100"] = Field("cifar100", description="60,000 images of 32×32 in 100 classes.")
     size: Size = Field(SIDE, description=SIZE)
     url: str = Field("https://www.cs.toronto.edu/~kriz", description="The folder to download from.")
@@ -62,8 +64,8 @@ class Cifar100(ImageKeys, FileDataset):
                 return release_fingerprint(self._pickles(), cache)
         return release_fingerprint([self._archive()], cache)
 
-    def outline(self, notes: Path) -> DatasetSummary:
-        return super().outline(notes) if self._layout() else self.estimate(self.form(), SIZES, CLASSES)
+    def summary(self, notes: Path) -> DatasetSummary:
+        return super().summary(notes) if self._layout() else self.estimate(self.form(), SIZES, CLASSES)
 
     def contents(self, notes: Path) -> Contents:
         match self._layout():
@@ -71,12 +73,12 @@ class Cifar100(ImageKeys, FileDataset):
                 return self.file_contents(self._from_folders(), notes)
             case "parquet":
                 samples = [sample for file in self._parquet_files() for sample in _from_parquet(file)]
-                return self.file_contents(self.chosen(samples), notes, io.BytesIO)
+                return self.file_contents(self.select_classes(samples), notes, io.BytesIO)
             case "pickles":
                 batches = {item.path.name: _unpickle(io.BytesIO(_verified(item))) for item in self._pickles()}
             case _:
                 batches = _from_archive(self._archive())
-        return Contents(self.form(), self.chosen(_from_batches(batches)), self.decode_array)
+        return Contents(self.form(), self.select_classes(_from_batches(batches)), self.decode_array)
 
     def _layout(self) -> Literal["archive", "pickles", "folders", "parquet"] | None:
         if self._archive().path.is_file():
@@ -105,11 +107,11 @@ class Cifar100(ImageKeys, FileDataset):
     def _from_folders(self) -> list[Sample]:
         folders = split_folders(self.path)
         found = (class_folder_samples(folders[split], split, f"{split}/") for split in SIZES)
-        return self.chosen([sample for samples in found for sample in samples])
+        return self.select_classes([sample for samples in found for sample in samples])
 
 
 def _verified(item: Download) -> bytes:
-    """Unpickling runs code, so the very bytes that are unpickled are checked."""
+    """A file's bytes, checked against its sum, because unpickling them runs code."""
     content = item.path.read_bytes()
     item.check(new_md5(content).hexdigest())
     return content

@@ -49,6 +49,8 @@ Member = tuple[zipfile.ZipFile, zipfile.ZipInfo]
 
 
 class Dcase2020(audio.AudioKeys, FileDataset):
+    """The DCASE2020 acoustic scenes with their official split."""
+
     type: Literal["dcase2020"] = Field("dcase2020", description="Ten acoustic scenes, zipped or unpacked.")
     sample_rate: int = Field(22_050, ge=1000, le=384_000, description=audio.SAMPLE_RATE)
     seconds: float = Field(10.0, gt=0, le=audio.MAX_SECONDS, description=audio.SECONDS)
@@ -77,10 +79,10 @@ class Dcase2020(audio.AudioKeys, FileDataset):
             return self.fingerprint_samples(self._unpacked_samples(root), cache)
         return release_fingerprint(self._release(), cache)
 
-    def outline(self, notes: Path) -> DatasetSummary:
+    def summary(self, notes: Path) -> DatasetSummary:
         if self.downloads():
             return self.estimate(self.form(self.seconds), SIZES, SCENES)
-        return super().outline(notes)
+        return super().summary(notes)
 
     def contents(self, notes: Path) -> Contents:
         form = self.form(self.seconds)
@@ -92,7 +94,8 @@ class Dcase2020(audio.AudioKeys, FileDataset):
                 archive = zipfile.ZipFile(item.path)
             except zipfile.BadZipFile:
                 raise AugworthError(f"{item.path} is damaged. Delete it, and download it again.") from None
-            members |= {i.filename.removeprefix(f"{RELEASE}/"): (archive, i) for i in archive.infolist()}
+            for info in archive.infolist():
+                members[info.filename.removeprefix(f"{RELEASE}/")] = archive, info
         self._require([name for name in LISTS.values() if name not in members])
         samples = self._listed({name: _read(members[name]) for name in LISTS.values()})
         self._require([sample.source for sample in samples if sample.source not in members])
@@ -109,8 +112,10 @@ class Dcase2020(audio.AudioKeys, FileDataset):
         # The zips go first, so that unpacking them later renames no result.
         if all(item.path.exists() for item in self._release()):
             return None
-        roots = (self.path / RELEASE, self.path)
-        return next((r for r in roots if (r / "audio").is_dir() and (r / "evaluation_setup").is_dir()), None)
+        for root in (self.path / RELEASE, self.path):
+            if (root / "audio").is_dir() and (root / "evaluation_setup").is_dir():
+                return root
+        return None
 
     def _unpacked_samples(self, root: Path) -> list[Sample]:
         self._require([name for name in LISTS.values() if not (root / name).exists()])
@@ -124,7 +129,7 @@ class Dcase2020(audio.AudioKeys, FileDataset):
             for split, name in LISTS.items()
             for _, row in read_table(lists[name], f"{name} of {self.path}", COLUMNS, tuple(COLUMNS))
         ]
-        return self.chosen(samples)
+        return self.select_classes(samples)
 
     def _require(self, absent: list[str]) -> None:
         if absent:

@@ -12,21 +12,26 @@ from augworth.prepare.decode.images import SIZE, ImageKeys, Size
 from augworth.prepare.listing.splitting import hold_out
 
 FULL_INK = 16
+TEST_FRACTION = 0.5
+SIZES = {"train": 901, "test": 896}
+CLASSES = 10
 
 
 class Digits(Dataset):
+    """scikit-learn's digits, with a fixed half held out."""
+
     type: Literal["digits"] = Field("digits", description="1,797 grey digits of 8×8, half held out.")
     size: Size = Field(16, description=SIZE)
 
-    def outline(self, notes: Path) -> DatasetSummary:
-        return DatasetSummary(form=self._keys().form(), sizes={"train": 901, "test": 896}, classes=10)
+    def summary(self, notes: Path) -> DatasetSummary:
+        return DatasetSummary(form=self._keys().form(), sizes=SIZES, classes=CLASSES)
 
     def contents(self, notes: Path) -> Contents:
         from sklearn.datasets import load_digits
 
         digits, keys = load_digits(), self._keys()
         pixels = np.rint(digits.images * 255 / FULL_INK).astype(np.uint8)
-        samples = hold_out(rows("digits", pixels, digits.target), 0.5, 0, {})
+        samples = hold_out(rows("digits", pixels, digits.target), TEST_FRACTION, seed=0, groups={})
         return Contents(keys.form(), samples, keys.decode_array)
 
     def _keys(self) -> ImageKeys:

@@ -38,6 +38,8 @@ Entry = tuple[str, int, int]
 
 
 class Imagenet(ImageKeys, FileDataset):
+    """ImageNet's training and validation images."""
+
     type: Literal["imagenet"] = Field("imagenet", description="Its labelled `val` is the test split.")
     size: Size = Field(224, description=SIZE)
 
@@ -75,7 +77,7 @@ class Imagenet(ImageKeys, FileDataset):
         return self.file_contents(self._samples(notes), notes, _image_file)
 
     def _samples(self, notes: Path) -> list[Sample]:
-        samples = self.chosen(self._train(notes) + self._val())
+        samples = self.select_classes(self._train(notes) + self._val())
         trained = {sample.label for sample in samples if sample.split == "train"}
         if lacking := sorted({sample.label for sample in samples} - trained):
             raise AugworthError(
@@ -181,7 +183,7 @@ def _index(tar: tarfile.TarFile, start: int) -> list[Entry]:
 
 
 def _index_classes(path: Path) -> dict[str, list[Entry]]:
-    """The training tar holds one tar for each class."""
+    """The images in the training tar, which holds one tar for each class."""
     index = {}
     with _open_tar(path, "r:") as outer:
         for member in outer:
