@@ -105,6 +105,7 @@ class _StoreBuilder:
             self._store.read_attributes(FORMAT, FORMAT_VERSION)
         self._notes = complete_marker(path).parent / "notes"
         self._contents = dataset.contents(self._notes)
+        self._contents.check()
         self._form = self._contents.form
         self._decoder = Decoder(self._contents, workers, progress)
         # Spectrograms wait here until the whole training split has given the bands' statistics.

@@ -47,6 +47,12 @@ class Contents:
     samples: list[Sample]
     decode: Callable[[Any], np.ndarray] = np.asarray
     """Called from several threads at once, of which each must keep to one core."""
+    check: Callable[[], None] = lambda: None
+    """Raises an AugworthError if decoding would lose most of the signal. It reads a few files."""
+    thumbnail: Callable[[Any, int], np.ndarray] | None = None
+    """For image files: the whole picture at a location, squashed to a square of that side."""
+    follows_split: Callable[[], bool] = lambda: False
+    """Whether `decode` has so far drawn on the training split, so that another fold's pixels may differ."""
 
     @cached_property
     def classes(self) -> list[str]:

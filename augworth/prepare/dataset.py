@@ -60,12 +60,17 @@ class Dataset(Settings):
         if (problem := self.missing()) and not self.downloads():
             raise AugworthError(problem)
         spec = self.spec(*NOT_CONTENT) | {"data": self.fingerprint(cache), "version": self.version}
+        spec |= self.amendments(cache / digest(spec))
         summary = self.summary(cache / digest(spec))
         return DatasetInfo(spec, summary.form, summary.sizes, summary.classes)
 
     def fingerprint(self, cache: Path) -> str | None:
         """A hash of the raw data; None where the keys alone decide it."""
         return None
+
+    def amendments(self, notes: Path) -> dict[str, Any]:
+        """Additions to the spec, for data that an earlier version stored otherwise. Other data keeps its name."""
+        return {}
 
     def summary(self, notes: Path) -> DatasetSummary:
         """The samples' shape and counts. A type that knows them without `contents` says so here."""
