@@ -1,8 +1,10 @@
 """Every paired comparison of a study, and the levels at which they become verdicts."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,14 @@ WIDTH = {1: "wider", -1: "narrower", 0: "inconclusive"}
 LINEARITY = {-1: "more linear", 1: "less linear", 0: "inconclusive"}
 
 Terms = Mapping[ArmKey, float]
+"""A contrast: the factor with which each arm's score enters a sum."""
+
+
+class Ends(NamedTuple):
+    """An augmentation's least random arm and its most random one."""
+
+    smallest_k: ArmKey
+    mrr: ArmKey
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,8 @@ class Separation:
 
 @dataclass(frozen=True)
 class Comparisons:
+    """Every paired difference between the arms of one experiment."""
+
     experiment: Experiment
     test_gains: dict[ArmKey, Estimate]
     """On the test split; all that follows is on the split on which choices rest."""
@@ -77,7 +89,10 @@ class Comparisons:
         return [arm for arm in self.randomness if arm == self.experiment.arms_of(arm.augmentation)[0]]
 
     def sufficient_k(self, augmentation: str, margin: float, level: float) -> int | None:
-        """Tests run from the largest k down and stop at the first failure, so they count as one."""
+        """The smallest k that is shown to be within `margin` of MRR, as every larger k is.
+
+        Tests run from the largest k down and stop at the first failure, so they count as one.
+        """
         arms = [arm for arm in reversed(self.randomness) if arm.augmentation == augmentation]
         shown = list(itertools.takewhile(lambda arm: self.randomness[arm].within(margin, level), arms))
         return shown[-1].k if shown else None
@@ -85,6 +100,8 @@ class Comparisons:
 
 @dataclass(frozen=True)
 class Levels:
+    """The corrected significance level of each family of tests."""
+
     gains: float
     contrasts: float
     pairs: float
@@ -96,7 +113,10 @@ def verdict(claim: Estimate | Separation, level: float, words: Mapping[int, str]
 
 
 def corrected_levels(study: list[Comparisons]) -> Levels:
-    """Comparisons that lack their runs count too, so a level is never laxer for a study being unfinished."""
+    """The level at which each family's tests keep to its budget, over all of a study's experiments.
+
+    Comparisons that lack their runs count too, so a level is never laxer for a study being unfinished.
+    """
     contrasts = []
     for each in study:
         contrasts += [each.randomness[arm] for arm in each.limited_arms]
@@ -119,17 +139,19 @@ def compare(experiment: Experiment, outline: StudyOutline) -> Comparisons:
 
     gains = gains_on(experiment.split)
     mrr = {arm.augmentation: arm for arm in experiment.arms if arm.regime == "mrr"}
-    limited = {arm: mrr[name] for name in mrr for arm in experiment.arms_of(name, "lrr")[:1]}
+    ends = [Ends(*arms) for arms in map(experiment.ends_of, experiment.augmentations) if len(arms) == 2]
     separations = {}
-    for a, b in itertools.combinations(limited, 2):
-        difference, total = (estimate({a: 1, b: -1, limited[a]: s, limited[b]: -s}) for s in (-1, 1))
-        separations[a, b] = Separation(difference, total)
-    mean_gaps = None
-    if separations and all(gains[arm].seeds for arm in (*limited, *limited.values())):
-        at_k, free = (
-            _mean_gap({arm: gains[arm].value for arm in arms}) for arms in (limited, limited.values())
+    for first, second in itertools.combinations(ends, 2):
+        gap_at_smallest_k = {first.smallest_k: 1, second.smallest_k: -1}
+        separations[first.smallest_k, second.smallest_k] = Separation(
+            difference=estimate(gap_at_smallest_k | {first.mrr: -1, second.mrr: 1}),
+            total=estimate(gap_at_smallest_k | {first.mrr: 1, second.mrr: -1}),
         )
-        mean_gaps = estimate(at_k), estimate(free)
+    mean_gaps = None
+    if separations and all(gains[arm].seeds for pair in ends for arm in pair):
+        at_smallest_k = _mean_gap({each.smallest_k: gains[each.smallest_k].value for each in ends})
+        under_mrr = _mean_gap({each.mrr: gains[each.mrr].value for each in ends})
+        mean_gaps = estimate(at_smallest_k), estimate(under_mrr)
 
     mixing = outline.mixing.get(experiment.dataset, [])
     return Comparisons(
@@ -148,10 +170,16 @@ def compare(experiment: Experiment, outline: StudyOutline) -> Comparisons:
 
 
 def _mean_gap(gains: dict[ArmKey, float]) -> Terms:
-    """Once arms are sorted, the mean distance between two of them is linear in their scores."""
-    count = len(gains)
-    ranked = enumerate(sorted(gains, key=gains.__getitem__))
-    return {arm: (2 * rank - count + 1) / (count * (count - 1) / 2) for rank, arm in ranked}
+    """The mean distance between two of these arms, as a contrast.
+
+    An arm's score is added once for each arm below it, and subtracted once for each above.
+    """
+    pairs = math.comb(len(gains), 2)
+    terms = {}
+    for below, arm in enumerate(sorted(gains, key=gains.__getitem__)):
+        above = len(gains) - 1 - below
+        terms[arm] = (below - above) / pairs
+    return terms
 
 
 def _shared_seeds(experiment: Experiment, *arms: ArmKey) -> list[int]:

@@ -21,19 +21,21 @@ from augworth.analyse.worth import worth
 
 ARM_KEYS = ["dataset", "model", "augmentation", "regime", "k", "p"]
 SCORES = [f"{split}_{column}" for split in ("test", "val") for column in METRIC_COLUMNS.values()]
-MEASURES = [
-    *("steps", "train_acc", "test_acc", "air_train", "air_test", *SCORES[1:]),
-    *("neither_train", "neither_test", "linearity_gap", "confidence", "matched_gap", "final_loss"),
-    *("distinct_variants", "train_samples"),
+FURTHER_SCORES = [name for name in SCORES if name != "test_acc"]
+MAIN_MEASURES = ["steps", "train_acc", "test_acc", "air_train", "air_test"]
+FURTHER_MEASURES = [
+    *(*FURTHER_SCORES, "neither_train", "neither_test", "linearity_gap", "confidence", "matched_gap"),
+    *("final_loss", "distinct_variants", "train_samples"),
 ]
-RUN_COLUMNS = [*ARM_KEYS, "seed", *MEASURES[:5], "status", *MEASURES[5:]]
+MEASURES = MAIN_MEASURES + FURTHER_MEASURES
+RUN_COLUMNS = [*ARM_KEYS, "seed", *MAIN_MEASURES, "status", *FURTHER_MEASURES]
 RUN_COLUMNS += ["epochs", "device", "renderer", "seconds", "id"]
 SUMMARY_COLUMNS = [
     *(*ARM_KEYS, "n", "test_acc", "test_acc_std", "gain", "gain_low", "gain_high", "aw", "verdict"),
     *("aw_low", "aw_high", "n_paired", "n_diverged", "n_missing", "metric", "verdict_split"),
     *("corrected_low", "corrected_high", "seeds_needed", "limited_by", "val_gain", "val_gain_low"),
     *("val_gain_high", *(name for name in MEASURES if name != "test_acc")),
-    *(f"{name}_std" for name in (*SCORES[1:], "air_train", "air_test")),
+    *(f"{name}_std" for name in (*FURTHER_SCORES, "air_train", "air_test")),
     *("air_comparable", "baseline_air_train", "baseline_air_test", "affinity", "n_probes", "diversity"),
     *("matched_gap_change", "matched_gap_change_low", "matched_gap_change_high", "linearity_verdict"),
 ]
@@ -41,11 +43,11 @@ SUMMARY_COLUMNS = [
 
 @dataclass(frozen=True)
 class Findings:
-    """All that is known of one setting, for the tables, the figures and the sentences alike."""
+    """All that is known of one experiment, for the tables, the figures and the sentences alike."""
 
     outline: StudyOutline
     label: str
-    """What tells this setting from the study's others; empty if there are none."""
+    """What tells this experiment from the study's others; empty if there are none."""
     comparisons: Comparisons
     levels: Levels
     summary: dict[ArmKey, Row]
@@ -66,6 +68,7 @@ class Findings:
 
 
 def analyse(outline: StudyOutline) -> list[Findings]:
+    """Read a study's records, and give the findings of each of its experiments."""
     study = [compare(experiment, outline) for experiment in load_study(outline)]
     levels = corrected_levels(study)
     varying = [key for key in ("dataset", "model") if len({each.experiment.keys[key] for each in study}) > 1]
@@ -105,7 +108,7 @@ def _summary(comparisons: Comparisons, levels: Levels, outline: StudyOutline) ->
         }
         summary[arm] = row
     for name in experiment.augmentations:
-        probed = _probed(experiment, name) | {
+        probed = _baseline_under(experiment, name) | {
             "air_comparable": name not in outline.mixing.get(experiment.dataset, [])
         }
         for arm in experiment.arms_of(name):
@@ -131,7 +134,7 @@ def _gain_columns(comparisons: Comparisons, arm: ArmKey, levels: Levels) -> Row:
     return row | with_interval("matched_gap_change", linearity)
 
 
-def _probed(experiment: Experiment, augmentation: str) -> Row:
+def _baseline_under(experiment: Experiment, augmentation: str) -> Row:
     """What the baseline model does under an augmentation."""
     rows = [
         row for row in experiment.probe_rows if row["augmentation"] == augmentation and "clean_acc" in row

@@ -120,6 +120,8 @@ def _by_group(scores: np.ndarray, sizes: np.ndarray, heaviest: float) -> list[Es
 
 
 class Claim(Protocol):
+    """Anything that a test can show to be positive or negative."""
+
     def sign(self, level: float) -> int: ...
 
 

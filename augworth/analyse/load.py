@@ -25,6 +25,8 @@ METRIC_COLUMNS: dict[Metric, str] = {"accuracy": "acc", "balanced_accuracy": "ba
 
 
 class ArmKey(NamedTuple):
+    """What tells an arm from the others of its experiment."""
+
     augmentation: str
     regime: Regime
     k: int

@@ -10,6 +10,9 @@ from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import BASELINE, Experiment
 
 EXPONENTS = 0.01, 4.0
+FEWEST_SIZES = 3
+# In points. A fitted curve with less than this left to gain is flat.
+FLAT_BELOW = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Equivalent:
 
 @dataclass(frozen=True)
 class LearningCurve:
+    """The baseline's score against the size of its training set, with a fitted power law."""
+
     samples: int
     """The size of the study's own training set."""
     sizes: np.ndarray
@@ -96,7 +101,7 @@ def learning_curve(experiment: Experiment, column: str) -> LearningCurve | None:
     for row in baselines + experiment.curve_rows:
         if row["status"] == "finished":
             by_size[row["train_samples"]][row["seed"]] = row[column]
-    if not baselines or len(by_size) < 3:
+    if not baselines or len(by_size) < FEWEST_SIZES:
         return None
     seeds = sorted(set.intersection(*map(set, by_size.values())))
     if not seeds:
@@ -105,4 +110,4 @@ def learning_curve(experiment: Experiment, column: str) -> LearningCurve | None:
     samples, sizes = baselines[0]["train_samples"], np.array(sorted(by_size))
     scores = np.array([[by_size[size][seed] for size in sizes] for seed in seeds])
     curve = LearningCurve.fit(samples, sizes, scores)
-    return curve if curve.law.a > 1e-6 and scores[:, -1].mean() > scores[:, 0].mean() else None
+    return curve if curve.law.a > FLAT_BELOW and scores[:, -1].mean() > scores[:, 0].mean() else None

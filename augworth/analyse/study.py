@@ -22,6 +22,8 @@ class Expected(Frozen):
 
 
 class ExpectedRun(Expected):
+    """A run that the study calls for."""
+
     regime: Regime
     k: int
     epochs: int
@@ -41,6 +43,8 @@ class Published(Settings):
 
 
 class StudyOutline(Frozen):
+    """A study as plain data: all that its tables and figures need beside the records."""
+
     name: str
     description: str
     folder: Path

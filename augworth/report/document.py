@@ -9,6 +9,8 @@ SECTION_FILE = "section.json"
 
 
 class Table(Frozen):
+    """A table whose cells are finished text."""
+
     kind: Literal["table"] = "table"
     caption: str
     header: list[str]
@@ -20,6 +22,8 @@ class Table(Frozen):
 
 
 class Picture(Frozen):
+    """A figure that lies in the study's folder, with its caption."""
+
     kind: Literal["picture"] = "picture"
     name: str
     """The stem of its files in `figures/`."""
@@ -28,6 +32,8 @@ class Picture(Frozen):
 
 
 class Gain(Frozen):
+    """One arm's line in a ranking."""
+
     randomness: str
     text: str
     interval: str
@@ -38,12 +44,16 @@ class Gain(Frozen):
 
 
 class Ranked(Frozen):
+    """One augmentation in a ranking, with a line for each arm shown."""
+
     augmentation: str
     colour: str
     gains: list[Gain]
 
 
 class Ranking(Frozen):
+    """An experiment's augmentations, in order of their gain."""
+
     kind: Literal["ranking"] = "ranking"
     caption: str
     zero: float
@@ -51,6 +61,8 @@ class Ranking(Frozen):
 
 
 class Part(Frozen):
+    """A titled part of a study's section: paragraphs, a list of points, then tables and figures."""
+
     title: str
     lead: Sequence[str] = ()
     points: Sequence[str] = ()
@@ -58,6 +70,8 @@ class Part(Frozen):
 
 
 class Section(Frozen):
+    """All that the report shows of one study."""
+
     name: str
     description: str
     progress: str

@@ -47,7 +47,7 @@ LATEX_OPENING = r"""% Compile this file, or \input it into a document that loads
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """A name that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The table as CSV. A name that a spreadsheet would run as a formula gets a leading apostrophe."""
     frame = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
         cells = [cell for cell in frame[name].unique() if isinstance(cell, str)]
@@ -90,7 +90,7 @@ def latex_text(text: str) -> str:
 
 
 def latex(warnings: list[str], tables: list[Table]) -> str:
-    """Every table repeats the warnings, as each may be copied out alone."""
+    """The tables as a LaTeX document. Each repeats the warnings, as it may be copied out alone."""
     floats = []
     for table in tables:
         for start in range(0, len(table.rows), LATEX_ROWS_PER_PAGE):

@@ -18,7 +18,8 @@ def _arm_rows(findings: Findings) -> Iterator[list[str]]:
         if arm.augmentation in findings.mixing:
             air += f" ({say.number(row['neither_test'], 3)}) †"
         gain = say.with_span(row["gain"], row["gain_low"], row["gain_high"])
-        gain += f", n={row['n_paired']}" * (row["n_paired"] < row["n"])
+        if row["n_paired"] < row["n"]:
+            gain += f", n={row['n_paired']}"
         gains = [gain, say.worth_number(row["aw"])]
         verdict = row["verdict"] if isinstance(row["verdict"], str) else say.ABSENT
         scores = say.number(row["train_acc"]), say.plus_minus(row[score], row[f"{score}_std"])
@@ -26,7 +27,7 @@ def _arm_rows(findings: Findings) -> Iterator[list[str]]:
 
 
 def arms_tables(study: list[Findings]) -> list[Table]:
-    """One for each setting."""
+    """A table of every arm, for each experiment."""
     metric = say.METRIC_NAMES[study[0].outline.metric]
     header = ["augmentation", "arm", "n", "train accuracy", f"test {metric}", "gain", "AW", "AIR", "verdict"]
     tables = []
@@ -65,7 +66,9 @@ def _beside_published(findings: Findings, columns: list[str]) -> Iterator[list[s
         ("", "published", lambda row: say.number(row["published_aw"])),
         ("n", "ours", lambda row: say.runs_cell(findings.summary[ArmKey.of(row)])),
     ]
-    for measure, source, form in lines if cells else ():
+    if not cells:
+        return
+    for measure, source, form in lines:
         yield [
             measure,
             source,
@@ -80,8 +83,10 @@ def _contrast_sentence(findings: Findings) -> Iterator[str]:
         gain = findings.comparisons.randomness[arm]
         if gain.seeds:
             contrast = replace(gain, value=-gain.value)
-            reading = f", {readings[contrast.sign(findings.levels.contrasts)]}" * (gain.seeds > 1)
-            clauses.append(f"{arm.augmentation} {say.stated(contrast)}{reading}")
+            clause = f"{arm.augmentation} {say.stated(contrast)}"
+            if gain.seeds > 1:
+                clause += f", {readings[contrast.sign(findings.levels.contrasts)]}"
+            clauses.append(clause)
     if clauses:
         yield f"Paired LRR − MRR{say.where(findings)}: {'; '.join(clauses)}."
 

@@ -32,10 +32,16 @@ def signed(value: float, digits: int = 2) -> str:
     return number(value, digits, "+")
 
 
+def points(count: float) -> str:
+    return "1 point" if count == 1 else f"{count:g} points"
+
+
 def worth_number(value: float) -> str:
-    """Readable from +0.0004 to −1,238."""
-    size = abs(value)
-    return signed(value, 0 if size >= 100 else 2 if size >= 0.1 or not size else 3 if size >= 0.01 else 4)
+    """An AW, with digits enough to be read from +0.0004 to −1,238."""
+    if not value:
+        return signed(value)
+    digits_from = {100: 0, 0.1: 2, 0.01: 3}
+    return signed(value, next((digits for size, digits in digits_from.items() if abs(value) >= size), 4))
 
 
 def span(low: float, high: float, form: Callable[[float], str] = signed) -> str:
@@ -70,11 +76,12 @@ def where(findings: Findings) -> str:
 
 
 def opening(findings: Findings, sentence: str) -> str:
-    """`sentence` starts with a plain word in lower case, never with a name."""
+    """The sentence, led by its experiment's name if needed. It starts in lower case, never with a name."""
     return f"On {findings.label}, {sentence}" if findings.label else sentence[0].upper() + sentence[1:]
 
 
 def lacking(row: Row) -> list[str]:
+    """An arm's diverged and missing runs, counted."""
     return [f"{row[f'n_{state}']} {state}" for state in ("diverged", "missing") if row[f"n_{state}"]]
 
 
@@ -94,29 +101,32 @@ def study_table(
     text_columns: int = 2,
     **options: Any,
 ) -> list[Table]:
-    """One table over all settings, which it names if there are several; none if it would be empty."""
+    """One table over all experiments, which it names if there are several; none if it would be empty."""
     several = len(study) > 1
-    rows = [
-        ["" if index else each.label] * several + row
-        for each in study
-        for index, row in enumerate(rows_of(each))
-    ]
+    rows = []
+    for each in study:
+        for index, row in enumerate(rows_of(each)):
+            label = "" if index else each.label
+            rows.append([label, *row] if several else row)
     if not rows:
         return []
-    header = ["setting"] * several + header
-    return [Table(caption=caption, header=header, rows=rows, text_columns=text_columns + several, **options)]
+    if several:
+        header, text_columns = ["setting", *header], text_columns + 1
+    return [Table(caption=caption, header=header, rows=rows, text_columns=text_columns, **options)]
 
 
 def correction_note(tests: Iterable[tuple[Estimate, float]]) -> list[str]:
-    """Only where a reader would otherwise see a contradiction. Each estimate comes with its level."""
+    """A note on the correction, where a reader would otherwise see a contradiction. Each test has its level."""
     note = (
         "Verdicts are corrected for how many the study gives, so one can be inconclusive although the 95% "
         "interval leaves out zero."
     )
-    return [note] * any(estimate.sign(LEVEL) and not estimate.sign(level) for estimate, level in tests)
+    puzzling = any(estimate.sign(LEVEL) and not estimate.sign(level) for estimate, level in tests)
+    return [note] if puzzling else []
 
 
 def append_note(study: list[Findings]) -> list[str]:
+    """Under `lrr_originals: append`, a note that LRR also trains for longer."""
     if study[0].outline.lrr_originals != "append":
         return []
     ratios = {

@@ -18,6 +18,8 @@ from augworth.store.records import read_arrays
 
 
 class CaptionedFigure(NamedTuple):
+    """A drawn figure, or None where there was nothing to draw, with what names and describes it."""
+
     topic: str
     about: tuple[str, ...]
     figure: Figure | None
@@ -25,7 +27,7 @@ class CaptionedFigure(NamedTuple):
 
 
 def write_figures(study: list[Findings]) -> dict[str, list[Picture]]:
-    """By topic. Figures that an earlier config left are removed."""
+    """Save the study's figures, and list them by topic. Figures that an earlier config left are removed."""
     folder = study[0].outline.folder / "figures"
     folder.mkdir(parents=True, exist_ok=True)
     pictures: dict[str, list[Picture]] = defaultdict(list)
@@ -44,7 +46,7 @@ def write_figures(study: list[Findings]) -> dict[str, list[Picture]]:
 
 
 def file_stem(*names: str) -> str:
-    """Safe on any file system, and different for different names."""
+    """A file name that is safe on any file system, and different for different names."""
     parts = [re.sub(r"[^a-z0-9_]+", "_", name.lower())[:40] for name in names]
     if parts != list(names):
         parts.append(hashlib.sha256(repr(names).encode()).hexdigest()[:8])
@@ -56,7 +58,7 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
     if not any(row["n"] for row in rows):
         return
     metric = METRIC_NAMES[study[0].outline.metric]
-    hollow = " Hollow marks lack some runs." * any(map(lacking, rows))
+    hollow = " Hollow marks lack some runs." if any(map(lacking, rows)) else ""
     if any(each.experiment.arms for each in study):
         caption = (
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "
@@ -71,9 +73,8 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
             "AIR: the share of test samples whose prediction changes under a fresh variant, with 95% "
             "intervals over seeds. On the left is the baseline model under each augmentation."
         )
-        caption += " † Mixing ops have a floor, and do not compare with the others." * any(
-            e.mixing for e in study
-        )
+        if any(each.mixing for each in study):
+            caption += " † Mixing ops have a floor, and do not compare with the others."
         yield CaptionedFigure("air", (), charts.air_against_k(study), caption + hollow)
         caption = (
             "The linearity gap less the baseline's, at equal mean confidence, with 95% intervals over seeds. "
@@ -121,9 +122,8 @@ def _variants(study: list[Findings]) -> Iterator[CaptionedFigure]:
                 continue
             figure = contact_sheet(known.kind, **arrays, classes=known.classes, title=f"{dataset}, {name}")
             caption = f"Training samples of {dataset}, and their variants under {name}."
-            caption += " Under a mixed variant: its partner's class, and the weight of its own label." * (
-                name in study[0].outline.mixing.get(dataset, [])
-            )
+            if name in study[0].outline.mixing.get(dataset, []):
+                caption += " Under a mixed variant: its partner's class, and the weight of its own label."
             yield CaptionedFigure("variants", (dataset, name), figure, caption)
     for classes, datasets in in_plane.items():
         caption = "Training points and their variants. A line joins each point to its first variant."

@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import Estimate, over_seeds
 from augworth.analyse.load import BASELINE, ArmKey
-from augworth.report.figures.style import FAINT, INK, Key, look, panels, short
+from augworth.report.figures.style import CHARACTER_INCHES, FAINT, INK, Key, look, panels, short
 from augworth.report.wording import METRIC_NAMES, lacking, minus
 
 Point = tuple[float, float, float]
@@ -30,7 +30,7 @@ def _look(findings: Findings, augmentation: str) -> dict[str, Any]:
 def _key(study: list[Findings], mark_mixing: bool = False) -> Key:
     marked = {name for each in study for name in each.mixing if mark_mixing}
     names = study[0].outline.augmentations
-    return [(short(name) + " †" * (name in marked), _look(study[0], name)) for name in names]
+    return [(f"{short(name)} †" if name in marked else short(name), _look(study[0], name)) for name in names]
 
 
 def _experiment_panels(study: list[Findings], key: Key, y_label: str) -> tuple[Figure, list[Axes]]:
@@ -98,7 +98,8 @@ def _against_k(
             axes.plot(x[hollow], y[hollow], linestyle="", markerfacecolor="white", **style)
     axes.set_xticks(list(places.values()), [each.removeprefix("k=") for each in places])
     axes.set_xlim(min(places.values()) - step / 2, max(places.values()) + step / 2)
-    axes.set_xlabel("variants per sample, k" + f" (MRR: {experiment.epochs})" * ("MRR" in places))
+    label = "variants per sample, k"
+    axes.set_xlabel(f"{label} (MRR: {experiment.epochs})" if "MRR" in places else label)
 
 
 def score_against_k(study: list[Findings]) -> Figure:
@@ -231,7 +232,7 @@ def loss_curves(findings: Findings) -> Figure | None:
             style = (
                 BASELINE_LINE if arm == BASELINE else {"color": _look(findings, arm.augmentation)["color"]}
             )
-            each.plot(np.arange(1, len(curve) + 1), curve, marker="." * (len(curve) == 1), **style)
+            each.plot(np.arange(1, len(curve) + 1), curve, marker="." if len(curve) == 1 else "", **style)
         _log_axis(each, values.min(), values.max())
         each.set_xlim(0, experiment.epochs * 1.03)
         each.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
@@ -250,14 +251,16 @@ def class_gains(findings: Findings) -> Figure | None:
         for arm, each in findings.comparisons.class_gains.items()
         if any(g.seeds for g in each.values())
     }
-    if not gains or len(labels := list(next(iter(gains.values())))) <= 2:
+    labels = list(next(iter(gains.values()), ()))
+    if len(labels) <= 2:
         return None
     values = np.array([[gain.value for gain in each.values()] for each in gains.values()])
     shown = np.sort(np.argsort(values.min(axis=0), kind="stable")[:MOST_CLASSES])
     names = [short(findings.experiment.facts[0].classes[labels[column]], 16) for column in shown]
     arms = [f"{short(arm.augmentation)}, {arm.randomness}" for arm in gains]
     upright = max(map(len, names)) > 4
-    margins = 0.2 + 0.065 * max(map(len, arms)), 0.35 + 0.065 * max(map(len, names)) * upright + 0.1, 0.15
+    names_height = CHARACTER_INCHES * max(map(len, names)) if upright else 0
+    margins = 0.2 + CHARACTER_INCHES * max(map(len, arms)), 0.45 + names_height, 0.15
     size = max(0.3 * len(shown), 3), max(0.17 * len(arms), 1.3)
     figure, (axes,) = panels(1, 1, (size[0] + 0.8, size[1]), margins=margins)
     left, bottom, width, height = axes.get_position().bounds
@@ -275,7 +278,7 @@ def class_gains(findings: Findings) -> Figure | None:
     ]
     if marks:
         axes.plot(*np.transpose(marks), "o", color=INK, markeredgecolor="white", markeredgewidth=0.5)
-    axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 * upright)
+    axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 if upright else 0)
     axes.set_yticks(np.arange(len(arms)) + 0.5, arms)
     axes.set(xlabel="class", ylim=(len(arms), 0), frame_on=False)
     axes.tick_params(length=0)

@@ -15,6 +15,8 @@ NAME_LENGTHS = {"image": 13, "spectrogram": 26, "points": 13}
 MOST_VARIANTS = 4
 MOST_CLASSES = 8
 MOST_NOTES = 8
+# In inches.
+TILE_GAP, NOTE_HEIGHT = 0.07, 0.3
 
 
 def contact_sheet(
@@ -102,14 +104,15 @@ def _mosaic(
     """One axes holds every tile, which draws many times faster than an axes for each."""
     height, width = rows[0].shape[1:3]
     tile = (0.75, 0.75 * np.clip(height / width, 0.5, 2)) if kind == "image" else (1.5, 0.85)
-    step = tile[0] + 0.07, tile[1] + (0.3 if notes else 0.07)
+    step = tile[0] + TILE_GAP, tile[1] + (NOTE_HEIGHT if notes else TILE_GAP)
     size = step[0] * max(len(names), 3), step[1] * len(rows)
     figure, (axes,) = panels(1, 1, size, margins=(0.65, 0.0, 0.5 if title else 0.25))
     low, high = (0, 255) if rows[0].dtype == np.uint8 else (rows[0].min(), rows[0].max())
     for row, images in enumerate(rows):
-        top = row * step[1] - (step[1] - tile[1] - 0.07) * (row > 0)
+        # The originals have no notes under them.
+        top = row * step[1] - (step[1] - tile[1] - TILE_GAP) if row else 0
         name = f"variant {row - 1}" if row else "original"
-        axes.text(-0.07, top + tile[1] / 2, name, ha="right", va="center", fontsize=7, color=FAINT)
+        axes.text(-TILE_GAP, top + tile[1] / 2, name, ha="right", va="center", fontsize=7, color=FAINT)
         for column, image in enumerate(images):
             left, middle = column * step[0], column * step[0] + tile[0] / 2
             image = image[..., 0] if image.ndim == 3 and image.shape[-1] != 3 else image

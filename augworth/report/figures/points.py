@@ -32,8 +32,9 @@ def _planes(experiment: Experiment) -> dict[ArmKey, NamedArrays]:
 
 
 def decision_boundaries(study: list[Findings]) -> Figure | None:
-    """Always of seed 0, so that nobody picks a flattering one."""
-    rows = [(each, planes) for each in study if any((planes := _planes(each.experiment)).values())]
+    """Each arm's predictions over the plane. They are always seed 0's, so that nobody picks a flattering one."""
+    rows = [(each, _planes(each.experiment)) for each in study]
+    rows = [(each, planes) for each, planes in rows if any(planes.values())]
     if not rows:
         return None
     columns = max(len(planes) for _, planes in rows)

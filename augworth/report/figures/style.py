@@ -25,6 +25,7 @@ CLASS_COLOURS = ("#5E3C99", "#E08214", "#117733", "#88CCEE", "#882255", "#999933
 INK, FAINT = "#222222", "#777777"
 DPI = 200
 LONGEST_NAME = 28
+CHARACTER_INCHES = 0.065
 
 STYLE: dict[Any, Any] = {
     # A name with dollar signs stays text.
@@ -62,6 +63,7 @@ def styled() -> Iterator[None]:
 
 
 def look(number: int) -> dict[str, Any]:
+    """The colour and marker of the augmentation with this number."""
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
@@ -70,7 +72,7 @@ def class_look(label: int) -> dict[str, Any]:
 
 
 def short(name: str, length: int = LONGEST_NAME) -> str:
-    """Cut in the middle, because long names tend to differ at their ends."""
+    """The name within `length`. It is cut in the middle, because long names tend to differ at their ends."""
     name = " ".join(name.split())
     return name if len(name) <= length else f"{name[: length // 2]}…{name[length // 2 + 1 - length :]}"
 
@@ -92,7 +94,7 @@ def panels(
     left, below, above = margins
     cell = size[0] + left, size[1] + below + above
     width = columns * cell[0] + border[0] + 0.15
-    entry = 0.55 + 0.065 * max((len(label) for label, _ in key), default=0)
+    entry = 0.55 + CHARACTER_INCHES * max((len(label) for label, _ in key), default=0)
     key_rows = math.ceil(len(key) / max(int(width / entry), 1))
     height = math.ceil(count / columns) * cell[1] + border[1] + border[2] + 0.19 * key_rows + 0.08
     figure = Figure(figsize=(width, height))

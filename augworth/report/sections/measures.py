@@ -47,7 +47,7 @@ def _class_sentences(findings: Findings) -> Iterator[str]:
         names = listed(f"class {classes[label]} ({say.signed(tested[arm][label].value)})" for label in labels)
         yield f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {overall}, yet harms {names}."
     if not hidden:
-        apart = ", apart from arms that harm overall" * any(harmed.values())
+        apart = ", apart from arms that harm overall" if any(harmed.values()) else ""
         sentence = say.opening(findings, f"no arm is shown to harm any one class{apart}.")
         cells = ((arm, label) for arm, gains in tested.items() for label in gains)
         arm, label = min(cells, key=lambda cell: tested[cell[0]][cell[1]].value)
@@ -95,7 +95,9 @@ def _linearity_rows(findings: Findings) -> Iterator[list[str]]:
         if not math.isnan(row["linearity_gap"]):
             cells = [say.number(row[name], 3) for name in ("linearity_gap", "confidence", "matched_gap")]
             change = findings.comparisons.linearity.get(arm, Estimate())
-            text = say.cell(change, 3) + f", n={change.seeds}" * (0 < change.seeds < row["n"])
+            text = say.cell(change, 3)
+            if 0 < change.seeds < row["n"]:
+                text += f", n={change.seeds}"
             yield [*say.arm_cells(arm), say.runs_cell(row), *cells, text]
 
 
@@ -124,15 +126,19 @@ def _affinity_rows(findings: Findings) -> Iterator[list[str]]:
         if row["n"] or row["n_probes"]:
             losses = [say.number(each["final_loss"], 4) for each in (row, baseline)]
             yield [
-                *(name + " †" * (name in findings.mixing), arm.randomness, say.number(row["affinity"], 3)),
+                *(
+                    f"{name} †" if name in findings.mixing else name,
+                    arm.randomness,
+                    say.number(row["affinity"], 3),
+                ),
                 *(str(row["n_probes"]), say.number(row["diversity"]), *losses, say.runs_cell(row)),
             ]
 
 
 def affinity_part(study: list[Findings], pictures: Pictures) -> Part:
     header = ["augmentation", "arm", "Affinity", "n", "Diversity", "final loss", "baseline's", "n"]
-    notes = ["† Mixes two samples, which lowers Affinity; soft labels also put a floor under the loss."]
-    notes *= any(each.mixing for each in study)
+    note = "† Mixes two samples, which lowers Affinity; soft labels also put a floor under the loss."
+    notes = [note] if any(each.mixing for each in study) else []
     table = say.study_table(study, "Affinity and Diversity", header, _affinity_rows, notes=notes)
     lead = (
         "Affinity is the baseline model's accuracy on augmented test samples over its accuracy on clean "
@@ -157,7 +163,8 @@ def _real_sample_points(findings: Findings) -> Iterator[str]:
     for name in ranked(findings):
         clauses = []
         for arm in findings.experiment.ends_of(name):
-            if not (row := findings.real_samples.get(arm)):
+            row = findings.real_samples.get(arm)
+            if not row:
                 continue
             if math.isinf(row["equivalent_samples"]):
                 clause = "it gains more than the fitted curve ever does"
@@ -167,9 +174,8 @@ def _real_sample_points(findings: Findings) -> Iterator[str]:
                 clause = (
                     f"{row['train_samples']:,} samples do the work of {_sized(row, 'equivalent_samples', 0)}"
                 )
-            clauses.append(
-                f"{say.under(arm)}, {clause}, n={row['n']}" + ", extrapolated" * row["extrapolated"]
-            )
+            caveat = ", extrapolated" if row["extrapolated"] else ""
+            clauses.append(f"{say.under(arm)}, {clause}, n={row['n']}{caveat}")
         if clauses:
             yield f"{name}{say.where(findings)}: {'; '.join(clauses)}."
 

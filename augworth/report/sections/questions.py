@@ -12,6 +12,7 @@ from augworth.report.sections.ranking import ranked
 from augworth.text import listed
 
 Pictures = dict[str, list[Picture]]
+MOST_UNFOLDED_PAIRS = 6
 
 
 def _sufficient_k(findings: Findings, arm: ArmKey) -> int | None:
@@ -39,7 +40,7 @@ def _randomness_sentences(findings: Findings) -> Iterator[str]:
         0: f"no difference between MRR and {limited} is shown for",
     }
     answer = "; ".join(f"{phrases[sign]} {names}" for sign, names in by_sign.items() if names)
-    margin = f"within {findings.outline.margin:g} point{'s' * (findings.outline.margin != 1)} of MRR"
+    margin = f"within {say.points(findings.outline.margin)} of MRR"
     enough = [f"k={k} for {arm.augmentation}" for arm in arms if (k := _sufficient_k(findings, arm))]
     closing = (
         f"The smallest k shown to be {margin} is {listed(enough)}."
@@ -101,7 +102,7 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
 
 def _distance(gap: Estimate) -> str:
     low, high = gap.interval()
-    interval = f"95% interval {say.span(max(low, 0), high, say.number)}, " * (gap.seeds > 1)
+    interval = f"95% interval {say.span(max(low, 0), high, say.number)}, " if gap.seeds > 1 else ""
     return f"{say.number(gap.value)} points ({interval}n={gap.seeds})"
 
 
@@ -143,7 +144,7 @@ def separation_part(study: list[Findings]) -> Part:
         "A gap is the first less the second. The widening is how much larger its size is at the smallest k. "
         "Noise alone adds to a mean distance, so verdicts rest on the pairs."
     )
-    folded = sum(len(each.comparisons.separations) for each in study) > 6
+    folded = sum(len(each.comparisons.separations) for each in study) > MOST_UNFOLDED_PAIRS
     caption = "Each pair of augmentations, in points, with 95% intervals"
     return Part(
         title="Does limiting it separate augmentations more clearly?",

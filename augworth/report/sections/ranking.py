@@ -10,6 +10,8 @@ from augworth.report.document import Gain, Part, Ranked, Ranking
 from augworth.report.figures.style import look
 from augworth.text import counted, listed
 
+# In percent of the width of the ranking's axis, on each side.
+AXIS_PADDING = 3
 VERBS = {
     "helps": ("helps", "help"),
     "harms": ("harms", "harm"),
@@ -38,7 +40,8 @@ def headlines(findings: Findings) -> list[str]:
     for name in ranked(findings):
         for arm in findings.experiment.ends_of(name):
             longer = arm.regime == "lrr" and findings.outline.lrr_originals == "append"
-            by_randomness.setdefault(say.under(arm) + ", with more steps" * longer, []).append(arm)
+            when = f"{say.under(arm)}, with more steps" if longer else say.under(arm)
+            by_randomness.setdefault(when, []).append(arm)
     sentences = []
     for when, arms in by_randomness.items():
         clauses = []
@@ -77,7 +80,7 @@ def _ranking(findings: Findings) -> Ranking:
     left, width = min(ends), max(ends) - min(ends) or 1
 
     def place(value: float) -> float:
-        return round(3 + 94 * (value - left) / width, 2)
+        return round(AXIS_PADDING + (100 - 2 * AXIS_PADDING) * (value - left) / width, 2)
 
     def gain_of(arm: ArmKey) -> Gain:
         gain = gains[arm]
@@ -85,7 +88,7 @@ def _ranking(findings: Findings) -> Ranking:
         return Gain(
             randomness=arm.randomness,
             text=say.signed(gain.value),
-            interval=f"{say.span(low, high)}, " * (gain.seeds > 1) + f"n={gain.seeds}",
+            interval=f"{say.span(low, high)}, n={gain.seeds}" if gain.seeds > 1 else f"n={gain.seeds}",
             verdict=findings.summary[arm]["verdict"],
             remarks=_remarks(findings, arm),
             bar=(place(low), place(gain.value), place(high)) if gain.seeds else None,

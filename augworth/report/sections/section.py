@@ -83,9 +83,8 @@ def _run_name(findings: Findings, row: Row) -> str:
     arm = ArmKey.of(row)
     if arm != BASELINE:
         return f"{arm.augmentation} {say.under(arm)}{say.where(findings)}"
-    return f"the baseline{say.where(findings)}" + f" with {row['fraction']:g} of the data" * (
-        row["fraction"] != 1
-    )
+    name = f"the baseline{say.where(findings)}"
+    return name if row["fraction"] == 1 else f"{name} with {row['fraction']:g} of the data"
 
 
 def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[str]) -> Iterator[str]:
@@ -113,7 +112,8 @@ def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[s
         )
     for each in study:
         for fact in ("device", "renderer"):
-            if len(found := {row[fact] for row in each.experiment.rows if row.get(fact)}) > 1:
+            found = {row[fact] for row in each.experiment.rows if row.get(fact)}
+            if len(found) > 1:
                 yield say.opening(each, f"the runs did not all use one {fact}: {listed(sorted(found))}.")
 
 
