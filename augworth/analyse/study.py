@@ -29,6 +29,10 @@ class ExpectedRun(Expected):
     epochs: int
     fraction: float = 1.0
     """Not 1 only for the extra baselines of the learning curve, which are no arms of the study."""
+    fold: int | None = None
+    """The fold that it holds out; None where the dataset has a single split."""
+    held_out: Path | None = None
+    """The file that describes its held-out samples."""
 
 
 class Published(Settings):
@@ -59,9 +63,11 @@ class StudyOutline(Frozen):
     augment_prob: float
     lrr_originals: Literal["mix", "append"]
     base_augmentation: str | None
-    metric: Metric
+    metric: Metric | Literal["auto"]
     margin: float
-    """In points of `metric`: how close to MRR an arm must be to count as equivalent."""
+    """In points of `metric`: a difference that is shown to be smaller than this is negligible."""
+    max_seeds: int | None = None
+    """Set under `seeds: auto`, where augmentations have different numbers of runs."""
     published: list[Published]
     config: dict[str, Any]
     """The part of the config that defines this study, for the report's provenance."""

@@ -5,14 +5,14 @@ from augworth.analyse.study import StudyOutline
 from augworth.report import formats
 from augworth.report.document import SECTION_FILE
 from augworth.report.figures.catalogue import write_figures
-from augworth.report.sections.section import build_section
+from augworth.report.sections.section import build_overview, build_parts
 from augworth.report.summary import arms_tables, published_tables
 from augworth.report.tables import OPTIONAL_TABLES, tables
 from augworth.store.files import write_text
 
 
 def aggregate_study(outline: StudyOutline) -> None:
-    """Write the study's tables, its figures and, last, its section of the report."""
+    """Write the study's tables, and last its figures and its section of the report."""
     study, folder = analyse(outline), outline.folder
     frames = tables(study)
     for name, frame in frames.items():
@@ -21,11 +21,13 @@ def aggregate_study(outline: StudyOutline) -> None:
         (folder / f"{name}.csv").unlink(missing_ok=True)
 
     arms, published = arms_tables(study), published_tables(study)
-    section = build_section(study, write_figures(study), arms, published)
-    paragraphs = [section.description, *section.warnings, *section.headlines, section.design]
+    overview = build_overview(study)
+    paragraphs = [overview.description, *overview.warnings, *overview.headlines, overview.design]
     write_text(
         folder / "summary.md",
         formats.markdown(outline.name, list(filter(None, paragraphs)), published + arms),
     )
-    write_text(folder / "summary.tex", formats.latex(section.warnings, published + arms))
+    write_text(folder / "summary.tex", formats.latex(overview.warnings, published + arms))
+    parts = build_parts(study, write_figures(study), arms, published)
+    section = overview.model_copy(update={"parts": parts})
     write_text(folder / SECTION_FILE, section.model_dump_json())

@@ -79,6 +79,6 @@ class Section(Frozen):
     headlines: list[str]
     design: str
     warnings: list[str]
-    parts: list[Part]
+    parts: Sequence[Part] = ()
     provenance: list[tuple[str, str]]
     config: str

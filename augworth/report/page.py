@@ -11,8 +11,13 @@ from augworth.report.document import SECTION_FILE, Picture, Section
 from augworth.store.files import write_text
 
 
-def write_report(path: Path, folders: list[Path], skipped: dict[str, str]) -> None:
-    """`skipped` gives, by name, the reason why a study was not run."""
+def write_report(
+    path: Path, folders: list[Path], skipped: dict[str, str], unfinished: dict[str, str] | None = None
+) -> None:
+    """Write the page of the studies in `folders`.
+
+    By a study's name, `skipped` says why it was not run, and `unfinished` why it has no tables.
+    """
     page, style = (
         files(__package__).joinpath(name).read_text("utf-8") for name in ("page.html.j2", "page.css")
     )
@@ -20,7 +25,10 @@ def write_report(path: Path, folders: list[Path], skipped: dict[str, str]) -> No
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     studies = [_read_study(folder) for folder in folders]
-    write_text(path, environment.from_string(page).render(studies=studies, skipped=skipped, style=style))
+    template = environment.from_string(page)
+    write_text(
+        path, template.render(studies=studies, skipped=skipped, unfinished=unfinished or {}, style=style)
+    )
 
 
 def _read_study(folder: Path) -> tuple[Section, dict[str, str]]:

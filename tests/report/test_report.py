@@ -26,8 +26,9 @@ def report(hostile, toy, tmp_path_factory):
     unstarted = write_study(folder, World(seeds=1, samples=8), name="unstarted")
     shutil.rmtree(folder / "runs")
     aggregate_study(unstarted)
+    folders = [hostile.folder, toy.folder, unstarted.folder]
     write_report(
-        folder / "report.html", [hostile.folder, toy.folder, unstarted.folder], {"<i>far": HOSTILE[5]}
+        folder / "report.html", folders, {"<i>far": HOSTILE[5]}, {"<b>failed": f"Why:\n{HOSTILE[5]}"}
     )
     return folder / "report.html"
 
@@ -60,7 +61,11 @@ def test_page_leads_with_verdicts_and_keeps_names_as_text(browser, report):
     page.get_by_text("Skipped: <i>far").click()
     assert page.locator("header dl").inner_text().split("\n") == ["<i>far", HOSTILE[5]]
     assert "unfinished: it lacks 5 of 5 runs" in page.locator("#study-3 .warning").inner_text()
-    assert page.locator(".unfinished").count() == 1
+    assert page.locator(".unfinished").count() == 2
+    assert page.locator(".card").first.inner_text().split("\n\n") == [
+        "<b>failed unfinished",
+        f"Why:\n{HOSTILE[5]}",
+    ]
 
 
 def test_a_folder_without_its_section_names_the_fix(tmp_path):

@@ -14,19 +14,11 @@ from augworth.report.sections.ranking import headlines, ranking_part
 from augworth.text import counted, duration, listed
 
 
-def build_section(
+def build_parts(
     study: list[Findings], pictures: questions.Pictures, arms: list[Table], published: list[Table]
-) -> Section:
-    outline = study[0].outline
-    states = Counter(
-        row["status"] for each in study for row in each.experiment.rows + each.experiment.curve_rows
-    )
-    probes = Counter(row["status"] for each in study for row in each.experiment.probe_rows)
-    progress = [f"{states['finished']:,} of {counted(states.total(), 'run')} finished"]
-    progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
-
+) -> list[Part]:
     parts = [ranking_part(study), Part(title="The published experiment", blocks=[*published])]
-    if states["finished"]:
+    if _run_states(study)["finished"]:
         parts += [
             questions.randomness_part(study, pictures),
             questions.separation_part(study),
@@ -37,6 +29,22 @@ def build_section(
             measures.affinity_part(study, pictures),
         ]
     parts += [Part(title="Every arm", blocks=[*arms]), Part(title="Variants", blocks=[*pictures["variants"]])]
+    return [part for part in parts if part.blocks or part.points]
+
+
+def _run_states(study: list[Findings]) -> Counter[str]:
+    return Counter(
+        row["status"] for each in study for row in each.experiment.rows + each.experiment.curve_rows
+    )
+
+
+def build_overview(study: list[Findings]) -> Section:
+    """The study's section without its parts, which wait for the figures."""
+    outline, states = study[0].outline, _run_states(study)
+    probes = Counter(row["status"] for each in study for row in each.experiment.probe_rows)
+    progress = [f"{states['finished']:,} of {counted(states.total(), 'run')} finished"]
+    progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
+
     return Section(
         name=outline.name,
         description=outline.description,
@@ -45,7 +53,6 @@ def build_section(
         headlines=[line for each in study for line in headlines(each)] if states["finished"] else [],
         design=_design(study),
         warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
-        parts=[part for part in parts if part.blocks or part.points],
         provenance=_provenance(study),
         config=yaml.safe_dump(
             outline.model_dump(mode="json", include={"config"})["config"],
