@@ -14,7 +14,7 @@ from augworth.store.files import atomic_write, check_version, write_text
 
 FORMAT_VERSION = 1
 
-Kind = Literal["image", "spectrogram", "points"]
+Kind = Literal["image", "spectrogram", "series", "points"]
 Regime = Literal["none", "lrr", "mrr"]
 
 
