@@ -12,7 +12,7 @@ from augworth.jobs.forecast import Forecast, forecasts
 from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm
 from augworth.plan.budget import free_bytes
-from augworth.plan.hardware import visible_gpus
+from augworth.plan.gpus import try_gpus
 from augworth.plan.plan import Plan
 from augworth.text import duration
 from augworth.train.spec import Pace
@@ -22,7 +22,7 @@ def show_forecast(plan: Plan, *, probe: bool) -> None:
     print(plan.opening())
     # A study bound for a cluster's GPUs can be counted here, but not timed.
     timed = probe and all(
-        study.engine.device == "cpu" or visible_gpus() for study in plan.studies if study.pending
+        study.engine.device == "cpu" or try_gpus().usable for study in plan.studies if study.pending
     )
     rows = list(forecasts(Schedule(plan).add_everything(), pacer(timed=timed), timed=timed))
     table = Table(box=box.SIMPLE, show_footer=True)
@@ -37,7 +37,7 @@ def show_forecast(plan: Plan, *, probe: bool) -> None:
         f"From jobs on, the columns count what is left. {decimal(free_bytes(plan.results.folder))} of disk is free."
     )
     if timed:
-        print(f"Times are for this machine's {cpu_count()} cores and {len(visible_gpus())} GPUs.")
+        print(f"Times are for this machine, which has {cpu_count()} cores.")
 
 
 def _cells(rows: list[Forecast]) -> list[str]:
@@ -54,7 +54,7 @@ def _cells(rows: list[Forecast]) -> list[str]:
 
 def _wall_seconds(row: Forecast) -> float:
     recipe = row.study.arms[0].spec.recipe
-    places = len(visible_gpus()) if row.study.engine.device == "cuda" else cpu_count() // recipe.threads
+    places = len(try_gpus().usable) if row.study.engine.device == "cuda" else cpu_count() // recipe.threads
     return (row.seconds or 0) / max(min(places // recipe.gpus, row.jobs), 1)
 
 

@@ -4,14 +4,14 @@ import gc
 import logging
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from augworth.cli.failure import explain
 from augworth.jobs.execute import execute
+from augworth.jobs.gpu_claims import claim_gpus
 from augworth.jobs.job import Job
-from augworth.plan.hardware import claim_gpus
 
 if TYPE_CHECKING:
     from augworth.plan.plan import Plan
@@ -42,7 +42,8 @@ def run_stage(stage: str, plan: "Plan") -> None:
         case "report":
             schedule.add_tables()
     # One claim for all, as a process cannot change its GPUs once it has used them.
-    with claim_gpus(max((job.gpu_slots for job in schedule.jobs.values()), default=0)):
+    largest = max(schedule.jobs.values(), key=lambda job: job.gpu_slots, default=None)
+    with claim_gpus(largest.gpu_slots, largest.cards) if largest else nullcontext():
         for job in schedule.jobs.values():
             print(job.summary, file=sys.stderr)
             execute(job, min(job.threads, cpu_count()))
@@ -60,7 +61,7 @@ def run_job(marker: Path, threads: int, minutes: float | None) -> None:
     try:
         job = Job.model_validate_json(marker.with_suffix(".json").read_bytes())
         # SLURM hands a job its own GPUs.
-        with claim_gpus(0 if job.cluster else job.gpu_slots):
+        with claim_gpus(0 if job.cluster else job.gpu_slots, job.cards):
             execute(job, threads, minutes)
     except Exception as error:
         with suppress(OSError), log.open("a", encoding="utf-8") as file:

@@ -7,7 +7,7 @@ import time
 
 from augworth.errors import AugworthError
 from augworth.jobs.job import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
-from augworth.plan.hardware import SLOTS_PER_GPU
+from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.plan.outline import stamp_file, write_stamp
 from augworth.progress import Progress, share
 

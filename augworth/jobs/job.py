@@ -75,6 +75,8 @@ class Job(Frozen):
     seconds: float = 10
     gpus: int = 0
     gpu_slots: int = 0
+    cards: tuple[str, ...] = ()
+    """The GPUs of this machine that it may claim."""
     priority: int = 0
     cluster: Cluster | None = None
     """None where it runs on this machine."""
@@ -98,5 +100,7 @@ class Job(Frozen):
             "slurm_account": cluster.account,
             "slurm_partition": (gpu and cluster.gpu_partition) or cluster.partition,
             "gpu": self.gpus if gpu else None,
+            # SLURM may otherwise give one GPU on each of several nodes.
+            "nodes": 1 if gpu else None,
             "gpu_model": cluster.gpu_model if gpu else None,
         }

@@ -12,6 +12,7 @@ from augworth.jobs.job import AggregateWork, DownloadWork, Job, PoolWork, Prepar
 from augworth.jobs.packing import LONGEST_JOB, job_seconds, packs
 from augworth.plan import sizing
 from augworth.plan.arms import Arm, SurveyedDataset
+from augworth.plan.gpus import try_gpus
 from augworth.plan.outline import read_stamp, run_path, stamp_of, study_stamp
 from augworth.plan.plan import PendingRun, Plan, PlannedStudy
 from augworth.plan.pools import Pools
@@ -105,6 +106,7 @@ class Schedule:
             study=study.name if study else None,
             priority=len(_FIRST) * costlier + _FIRST.index(rule if rule in _FIRST else "other"),
             cluster=self.plan.config.cluster if self.plan.on_cluster else None,
+            cards=try_gpus().usable if costs.get("gpu_slots") and not self.plan.on_cluster else (),
             **costs,
         )
         self.jobs[job.key] = job

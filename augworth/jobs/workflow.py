@@ -21,7 +21,7 @@ from augworth.config.load import load_config
 from augworth.errors import AugworthError
 from augworth.jobs.job import Job
 from augworth.jobs.schedule import Schedule
-from augworth.plan.hardware import SLOTS_PER_GPU, visible_gpus
+from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.plan.plan import Plan
 from augworth.shipping import SNAKEFILE
 from augworth.store.files import write_text
@@ -89,7 +89,10 @@ class Invocation:
             "mem_mb": lambda wildcards, attempt: self.job(wildcards).memory_request(attempt),
             "runtime": lambda wildcards, attempt: self.job(wildcards).minutes_request(attempt),
             "gpu_slots": self.of_job("gpu_slots"),
-            **{name: slurm(name) for name in ("slurm_account", "slurm_partition", "gpu", "gpu_model")},
+            **{
+                name: slurm(name)
+                for name in ("slurm_account", "slurm_partition", "gpu", "nodes", "gpu_model")
+            },
         }
 
     def showcase(self) -> dict[str, list[str]]:
@@ -120,7 +123,7 @@ class Invocation:
         if not on_cluster:
             limits = {
                 "mem_mb": psutil.virtual_memory().available // 10**6,
-                "gpu_slots": SLOTS_PER_GPU * len(visible_gpus()),
+                "gpu_slots": SLOTS_PER_GPU * max((len(job.cards) for job in jobs.values()), default=0),
             }
             for name, limit in limits.items():
                 if limit and name not in workflow.global_resources:

@@ -3,22 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from augworth.config.schema import Config, Study
 from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
 from augworth.errors import AugworthError
+from augworth.plan.engines import Engine
 from augworth.prepare.dataset import Dataset, DatasetInfo
-from augworth.render.spec import AugmentationSpec, Device, RendererName
+from augworth.render.spec import AugmentationSpec
 from augworth.store.identity import digest, slug
 from augworth.train.recipe import Recipe
 from augworth.train.spec import ArmSpec, probe_spec, side_by_side
-
-
-class Engine(NamedTuple):
-    device: Device
-    renderer: RendererName
 
 
 @dataclass(frozen=True)

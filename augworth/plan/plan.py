@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from augworth.analyse.study import StudyOutline
-from augworth.config.schema import Config
-from augworth.plan.arms import Arm, Engine, SurveyedDataset, check_fit, expand
+from augworth.config.schema import Config, Study
+from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
+from augworth.plan.engines import Engine, allowed_engines, best_engine, check_engine
 from augworth.plan.outline import outline, probe_path
 from augworth.plan.results import Results
-from augworth.plan.selection import check_engine, engines, select
+from augworth.plan.selection import select
 from augworth.plan.sizing import probe_seconds, run_seconds
 from augworth.store.identity import digest
 from augworth.train.spec import ProbeTask
@@ -60,6 +61,7 @@ class Plan:
     ) -> None:
         self.config, self.on_cluster, self.results = config, on_cluster, Results(config.results)
         self.data: dict[str, SurveyedDataset] = {}
+        self._slower_because: str | None = None
         chosen, self.skipped = select(config, targets)
         self.studies = [self._study(name) for name in chosen]
 
@@ -79,6 +81,8 @@ class Plan:
                 else f"all {study.runs:,} runs done"
             )
             lines.append(f"{study.name}: {state}, on {device} with the {study.engine.renderer} renderer.")
+        if self._slower_because:
+            lines.append(self._slower_because)
         for why in dict.fromkeys(self.skipped.values()):
             names = " and ".join(name for name, reason in self.skipped.items() if reason == why)
             lines.append(f"{names}: skipped. {why}".replace("\n", "\n  "))
@@ -98,19 +102,23 @@ class Plan:
         study = self.config.studies[name]
         datasets = [self._survey(dataset) for dataset in study.datasets]
         check_fit(self.config, name, datasets)
-        # Under `auto`, a study stays with the device and renderer of its finished runs.
-        best: tuple[int, Engine, list[Arm]] | None = None
-        for engine in engines(self.config, on_cluster=self.on_cluster):
-            arms = expand(self.config, study, datasets, engine)
-            done = [run_id in self.results.finished for arm in arms for run_id in arm.run_ids]
-            if best is None or sum(done) > best[0]:
-                best = sum(done), engine, arms
-            if all(done) or not self.results.finished:
-                break
-        assert best is not None
-        _, engine, arms = best
+        engine, arms = self._choose_engine(study, datasets)
         pending = [pending for arm in arms for pending in self._pending(arm)]
         return PlannedStudy(name, engine, arms, pending, outline(self.config, name, arms, self.results))
+
+    def _choose_engine(self, study: Study, datasets: list[SurveyedDataset]) -> tuple[Engine, list[Arm]]:
+        """Under `auto`, a study stays with the device and renderer of most of its finished runs."""
+        finished, done = self.results.finished, dict.fromkeys(allowed_engines(self.config), 0)
+        for engine in done if finished else ():
+            arms = expand(self.config, study, datasets, engine)
+            recorded = [run_id in finished for arm in arms for run_id in arm.run_ids]
+            if all(recorded):
+                return engine, arms
+            done[engine] = sum(recorded)
+        most = [engine for engine, count in done.items() if count == max(done.values())]
+        engine, problem = best_engine(most, on_cluster=self.on_cluster)
+        self._slower_because = problem or self._slower_because
+        return engine, expand(self.config, study, datasets, engine)
 
     def _pending(self, arm: Arm) -> Iterable[PendingRun]:
         finished, probe_ids = self.results.finished, {name: arm.probe_ids(name) for name in arm.probed}

@@ -3,7 +3,7 @@
 import math
 
 from augworth.plan.arms import Arm, SurveyedDataset
-from augworth.plan.hardware import SLOTS_PER_GPU
+from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.pool.layout import PoolTask
 from augworth.pool.order import WINDOW_BLOCKS
 from augworth.store.base import default_block_size

@@ -11,6 +11,7 @@ import yaml
 
 from augworth.cli.init import create_project
 from augworth.cli.stages import load_plan, run_stage
+from augworth.jobs.schedule import Schedule
 
 SNAKEMAKE = [sys.executable, "-m", "snakemake"]
 ENVIRONMENT = {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "COLUMNS": "200"}
@@ -69,6 +70,10 @@ class Project:
         with chdir(self.folder):
             return load_plan(list(studies), None)
 
+    def jobs(self):
+        with chdir(self.folder):
+            return list(Schedule(self.plan()).add_everything().jobs.values())
+
     def command(self, stage, *studies):
         """In this process, which has torch loaded already."""
         with chdir(self.folder):
@@ -84,3 +89,10 @@ class Project:
 
     def metrics(self, study):
         return self.table(study).drop(columns=["seconds", "finished"], errors="ignore")
+
+
+def executable(path, script):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return {"PATH": f"{path.parent}{os.pathsep}{os.environ['PATH']}"}

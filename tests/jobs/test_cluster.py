@@ -1,4 +1,4 @@
-"""The SLURM profile on a real one-node cluster, and several GPUs on one machine."""
+"""The SLURM profile on a real one-node cluster."""
 
 import os
 import re
@@ -6,19 +6,18 @@ import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir
+from contextlib import chdir
 
 import pandas as pd
 import pytest
 
 from augworth.config.load import load_config
 from augworth.jobs.schedule import Schedule
-from augworth.plan import hardware
 from augworth.plan.plan import Plan
 from augworth.prepare.dataset import DatasetInfo
 from augworth.prepare.sources.imagenet import Imagenet
 from augworth.store.base import SampleFormat
-from tests.jobs.project import Project, tiny
+from tests.jobs.project import Project, executable, tiny
 
 PROFILE = ["--profile", "workflow/profiles/slurm", "--slurm-status-command", "squeue"]
 PROFILE += ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
@@ -43,13 +42,6 @@ def cluster(require):
         shown and re.search(r"ClusterName\s+= local-slurm$", shown.stdout, re.M),
         "needs a SLURM named local-slurm",
     )
-
-
-def executable(path, script):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return {"PATH": f"{path.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def same_as_local(project, config, study):
@@ -87,7 +79,8 @@ exec {shutil.which("sbatch")} --parsable --job-name "$3" --output=/dev/null --me
     for rule, line in requests.items():
         options = line.partition("--wrap")[0]
         assert re.search(r"-t 7 .*--mem \d+ .*--requeue", options)
-        assert ("--gpus=a100:1" in options, "-p accelerated" in options) == (rule != "prepare",) * 2
+        for option in ("--gpus=a100:1", "--nodes=1", "-p accelerated"):
+            assert (option in options) == (rule != "prepare")
 
 
 def long_run(epochs):
@@ -144,42 +137,3 @@ def test_the_papers_studies_fit_a_cluster(tmp_path, monkeypatch):
         "toy",
         "toy_matched",
     }
-
-
-@pytest.fixture
-def three_gpus(tmp_path, monkeypatch):
-    monkeypatch.setenv(
-        "PATH", executable(tmp_path / "bin" / "nvidia-smi", r"printf 'GPU-a\nGPU-b\nGPU-c\n'")["PATH"]
-    )
-    monkeypatch.setattr(hardware.tempfile, "tempdir", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    hardware.visible_gpus.cache_clear()
-    yield
-    hardware.visible_gpus.cache_clear()
-
-
-@pytest.mark.parametrize(("inherited", "expected"), [("2,0", ("2", "0")), ("", ()), ("1,-1,2", ("1",))])
-def test_only_inherited_gpus_are_used(three_gpus, monkeypatch, inherited, expected):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", inherited)
-    assert hardware.visible_gpus() == expected
-
-
-def test_jobs_spread_over_the_gpus_and_wait_when_all_are_taken(three_gpus, monkeypatch):
-    def claim(held, slots):
-        held.enter_context(hardware.claim_gpus(slots))
-        return os.environ["CUDA_VISIBLE_DEVICES"]
-
-    with ExitStack() as held:
-        assert [claim(held, 1) for _ in range(4)] == ["GPU-a", "GPU-b", "GPU-c", "GPU-a"]
-    with ExitStack() as held, ExitStack() as pair:
-        assert [claim(held, 4), claim(pair, 8)] == ["GPU-a", "GPU-b,GPU-c"]
-        monkeypatch.setattr(hardware.time, "sleep", lambda seconds: pair.close())
-        assert claim(held, 1) == "GPU-b"
-
-
-def test_snakemake_is_told_the_machines_gpus_and_memory(tmp_path, three_gpus):
-    project = Project(tmp_path / "project", tiny() | {"device": "auto"})
-    output = project.snakemake(fails=True)
-    assert re.search(r"Provided resources: .*mem_mb.*gpu_slots\D+12", output)
-    # The GPUs are made up, and a job that cannot comply must fail rather than fall back.
-    assert re.search("needs 1 GPU|cannot be used", output)

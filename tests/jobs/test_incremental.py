@@ -9,7 +9,8 @@ import pytest
 from augworth.cli.stages import load_plan, run_stage
 from augworth.errors import AugworthError, DamagedError
 from augworth.jobs import execute
-from augworth.plan import selection
+from augworth.plan import engines
+from augworth.plan.gpus import GpuTrial
 from augworth.render import spec as render_spec
 from augworth.train import spec as train_spec
 from tests.jobs.project import Project, tiny
@@ -177,8 +178,8 @@ def test_one_name_with_two_meanings_shares_no_pool(project):
 
 
 def test_finished_runs_keep_their_device_and_renderer_on_a_machine_with_a_gpu(project, monkeypatch):
-    monkeypatch.setattr(selection, "visible_gpus", lambda: ("0",))
-    monkeypatch.setattr(selection, "has_dali", lambda: True)
+    monkeypatch.setattr(engines, "try_gpus", lambda: GpuTrial(("0",)))
+    monkeypatch.setattr(engines, "has_dali", lambda: True)
     (config := settings() | {"device": "auto"})["studies"]["tiny"]["seeds"] = 3
     project.configure(config)
     monkeypatch.syspath_prepend(project.folder)
