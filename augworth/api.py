@@ -1,4 +1,4 @@
-"""`open_pool`, which joins what the pool stage reads to what the aggregate stage draws."""
+"""`open_pool`, which joins what the pool stage reads to what the report stage draws."""
 
 import os
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Pool(PoolReader):
-    __doc__ = PoolReader.__doc__
+    """An opened pool: index it as (variant, sample, ...), iterate over its `batches`, or `plot` it."""
 
     def plot(self) -> "Figure":
         """A contact sheet of the first originals beside their first variants."""
@@ -22,5 +22,8 @@ class Pool(PoolReader):
 
 
 def open_pool(path: str | os.PathLike[str], *, trust_code: bool = False) -> Pool:
-    """`trust_code` lets variants that keep only draws be rendered by the `call` op that the pool names."""
+    """Open the pool at `path`.
+
+    `trust_code` lets variants that keep only draws be rendered by the `call` op that the pool names.
+    """
     return Pool(path, trust_code=trust_code)

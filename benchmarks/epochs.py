@@ -1,5 +1,6 @@
 """What feeding costs: the training loop on LRR and MRR data, and on one constant batch."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,9 +8,9 @@ from augworth.models.architectures import parse_model
 from augworth.pool.layout import PoolSpec, PoolTask
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
+from augworth.train.data import RunData
 from augworth.train.device import use_device
-from augworth.train.feed import Batch, Feed, Rebatcher
-from augworth.train.lane import RunData
+from augworth.train.loader import Batch, Loader
 from augworth.train.loop import Training
 from augworth.train.network import Network
 from augworth.train.recipe import Recipe
@@ -21,10 +22,9 @@ from benchmarks.render import ops_of
 from benchmarks.timing import OURS, Row, race
 
 
-class ConstantFeed(Feed):
-    def training(self, start: int) -> Rebatcher:
-        batch = super().training(start).take(self.spec.recipe.batch_size)
-        return Rebatcher(iter(lambda: Batch(*batch), None))
+class ConstantLoader(Loader):
+    def batches(self, first_step: int = 0) -> Iterator[Batch]:
+        return itertools.repeat(next(super().batches(first_step)))
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -43,23 +43,27 @@ def rows(bench: Bench) -> Iterator[Row]:
         path=scratch / "epochs.zarr", base=base.path, spec=pool_spec, seed=0, variants=2, stored=2
     )
 
-    def training(kind: type[Feed], task: PoolTask | None, **keys: Any) -> Callable[[], float]:
+    def training(kind: type[Loader], task: PoolTask | None, **keys: Any) -> Callable[[], float]:
         arm = spec.model_copy(update={"recipe": recipe.model_copy(update=keys)})
 
         def work() -> float:
             where = use_device(arm)
             with Renderer(name, gpu=device == "cuda") as renderer:
-                lane = RunData(arm, RunTask(id="", path=scratch, seed=0, pool=task), base, renderer)
-                Training(
-                    Network(arm, base.attributes, 0).to(where), kind([lane], where), StopPolicy(), None
-                ).run()
+                data = RunData(arm, RunTask(id="", path=scratch, seed=0, pool=task), base, renderer)
+                Training(Network(arm, base.attributes, 0).to(where), kind([data], where), StopPolicy()).run(
+                    lambda done: None
+                )
             return recipe.epochs * samples
 
         return work
 
-    contenders = {"LRR": training(Feed, pool), "MRR": training(Feed, None), "": training(ConstantFeed, pool)}
+    contenders = {
+        "LRR": training(Loader, pool),
+        "MRR": training(Loader, None),
+        "": training(ConstantLoader, pool),
+    }
     modes = {"true": True} | ({"cuda_graphs": "cuda_graphs"} if device == "cuda" else {})
-    contenders |= {written: training(Feed, pool, compile=mode) for written, mode in modes.items()}
+    contenders |= {written: training(Loader, pool, compile=mode) for written, mode in modes.items()}
     rates = race(contenders, bench.rounds)
     for regime in ("LRR", "MRR"):
         yield Row(

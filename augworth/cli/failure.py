@@ -6,7 +6,7 @@ from augworth.errors import AugworthError
 
 
 def explain(error: BaseException) -> str | None:
-    """None for a failure that is a bug, whose traceback is the useful part."""
+    """The message for the user, or None for a bug, whose traceback is the useful part."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (
             "The disk is full. Free some space (results/pools can be deleted without losing a result), lower "

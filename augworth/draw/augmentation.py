@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from augworth.draw.op import Draws, Op, OpContext, random_integer
 from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
-from augworth.draw.uniforms import as_unit, keys_for, keys_for_each, shuffled, uniforms
+from augworth.draw.uniforms import Stream, as_unit, keys_for, keys_for_each, shuffled, uniforms
 from augworth.store.block_cache import groups
 
 ALGORITHM_VERSION = 1
@@ -17,6 +17,7 @@ ALGORITHM_VERSION = 1
 
 
 def mixes(ops: Sequence[Op]) -> bool:
+    """Whether any of the ops takes a partner."""
     return any(choice.mixes for op in ops for choice in op.choices())
 
 
@@ -30,8 +31,22 @@ def incompatibility(ops: Sequence[Op], context: OpContext) -> str | None:
     return None
 
 
+class _PlacedOp(NamedTuple):
+    """An op, or one choice of a `one_of`, at its place in the list."""
+
+    op: Op
+    position: int
+    choice: int
+    prefix: str
+    """Of the names of its draws."""
+    context: OpContext
+
+
 class Augmentation:
-    """`purpose` keeps apart the draws for training, for the base augmentation and for measuring."""
+    """Draws the parameters of variants, and lowers them to the steps that a renderer applies.
+
+    `purpose` keeps apart the draws for training, for the base augmentation and for measuring.
+    """
 
     def __init__(
         self, ops: Sequence[Op], samples: Samples, shape: tuple[int, ...], seed: int, purpose: str = "train"
@@ -42,20 +57,23 @@ class Augmentation:
         )
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
-        self._ahead: tuple[int, Draws] = (-1, {})
-        self._steps = list(self._in_order())
-        # A stream of keys for each step's own draws, and one for each op's coin.
-        purposes = [(prefix,) for prefix, *_ in self._steps] + [("applied", n) for n in range(len(ops))]
-        self._streams: list[Any] = [(*self._stream, *purpose) for purpose in purposes]
+        self._last_variant: tuple[int, Draws] = (-1, {})
+        self._placed = list(self._in_order())
+        # A stream of keys for each op's parameters, then one for each position's coin.
+        self._streams: list[Stream] = [(*self._stream, placed.prefix) for placed in self._placed]
+        self._streams += [(*self._stream, "applied", position) for position in range(len(ops))]
 
     def draw(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
         """Every op's parameters as `op<position>_<op>_<parameter>`, and `partner` and `weight`."""
         draws: Draws = {"partner": rows.astype(np.int32), "weight": np.ones(len(rows), np.float32)}
         mixed = np.zeros(len(rows), bool)
         keys = keys_for_each(self._streams, variants, rows)
-        for own_keys, (prefix, position, number, op, context) in zip(keys, self._steps, strict=False):
+        parameter_keys, coin_keys = keys[: len(self._placed)], keys[len(self._placed) :]
+        for own_keys, (op, position, choice, prefix, context) in zip(
+            parameter_keys, self._placed, strict=True
+        ):
             drawn = op.draw(own_keys, context)
-            applied = self._applied(position, number, keys[len(self._steps) + position])
+            applied = self._applied(position, choice, coin_keys[position])
             if applied is not None:
                 drawn["applied"] = applied
             if op.mixes:
@@ -66,23 +84,27 @@ class Augmentation:
             draws["partner"] = np.where(mixed, self._partners(variants, rows), rows).astype(np.int32)
         return draws
 
-    def whole_variant(self, variant: int) -> Draws:
-        """The draws of all samples. The last variant asked for is kept."""
-        if (ahead := self._ahead)[0] != variant:
-            everything = np.arange(len(self.samples))
-            self._ahead = ahead = variant, self.draw(np.full_like(everything, variant), everything)
-        return ahead[1]
+    def draw_variant(self, variant: int) -> Draws:
+        """The draws of one variant of all samples. The last one asked for is kept."""
+        kept, draws = self._last_variant
+        if kept != variant:
+            rows = np.arange(len(self.samples))
+            draws = self.draw(np.full_like(rows, variant), rows)
+            self._last_variant = variant, draws
+        return draws
 
-    def draw_ahead(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
-        """As `draw`, for going through one variant block by block."""
-        return {name: values[rows] for name, values in self.whole_variant(int(variants[0])).items()}
+    def draw_cached(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
+        """As `draw` where all `variants` are the same, and faster for going through one block by block."""
+        return {name: values[rows] for name, values in self.draw_variant(int(variants[0])).items()}
+
+    draw_ahead = draw_cached
 
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""
         steps: list[Primitive] = []
         if self.context.source != self.context.shape:
             steps.append(Warp(np.tile(IDENTITY, (len(draws["weight"]), 1, 1))))
-        for prefix, _, _, op, context in self._steps:
+        for op, _, _, prefix, context in self._placed:
             own = {
                 name.removeprefix(prefix): values for name, values in draws.items() if name.startswith(prefix)
             }
@@ -93,18 +115,18 @@ class Augmentation:
         cut = next((n for n, step in enumerate(steps) if isinstance(step, Mix)), len(steps))
         return steps[:cut], steps[cut:]
 
-    def _in_order(self) -> Iterator[tuple[str, int, int, Op, OpContext]]:
+    def _in_order(self) -> Iterator[_PlacedOp]:
         context = self.context
         for position, op in enumerate(self.ops):
             choices = op.choices()
             # Mixes first, so that they fold into one and a partner skips the other choices; then warps.
             for number, choice in sorted(enumerate(choices), key=lambda c: (not c[1].mixes, not c[1].warps)):
                 place = f"{position}_{number}" if len(choices) > 1 else f"{position}"
-                yield f"op{place}_{choice.name}_", position, number, choice, context
+                yield _PlacedOp(choice, position, number, f"op{place}_{choice.name}_", context)
                 if not choice.warps:
                     context = replace(context, source=context.shape)
 
-    def _applied(self, position: int, number: int, keys: np.ndarray) -> np.ndarray | None:
+    def _applied(self, position: int, choice: int, keys: np.ndarray) -> np.ndarray | None:
         """Which samples get this op; None if all do."""
         op = self.ops[position]
         choices = op.choices()
@@ -113,24 +135,32 @@ class Augmentation:
         coin, pick, own_coin = uniforms(keys, 3)
         if len(choices) == 1:
             return np.asarray(coin < op.p)
-        return np.asarray(
-            (coin < op.p)
-            & (random_integer(pick, 0, len(choices) - 1) == number)
-            & (own_coin < choices[number].p)
-        )
+        is_picked = random_integer(pick, 0, len(choices) - 1) == choice
+        return np.asarray((coin < op.p) & is_picked & (own_coin < choices[choice].p))
 
     def _partners(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Another sample from the block that this variant pairs with the sample's own."""
+        """For each sample another one, from the block that this variant pairs with the sample's own.
+
+        So rendering a block reads one more block, and not all of them.
+        """
         samples = self.samples
-        own = rows // samples.block
-        paired = own.copy()
-        for variant, positions in groups(variants) if samples.blocks > 1 else ():
-            order = shuffled((*self._stream, "pairs"), samples.blocks, variant)
-            neighbour = np.minimum(np.argsort(order) ^ 1, samples.blocks - 1)
-            paired[positions] = order[neighbour][own[positions]]
-        start = paired * samples.block
-        length = np.minimum(samples.block, len(samples) - start)
-        skip_self = (paired == own) & (length > 1)
-        number = as_unit(keys_for((*self._stream, "partner"), variants, rows))
-        partners = random_integer(number, start, start + length - 1 - skip_self)
-        return np.asarray(partners + (skip_self & (partners >= rows)))
+        own_block = rows // samples.block
+        partner_block = own_block.copy()
+        if samples.blocks > 1:
+            for variant, positions in groups(variants):
+                partner_block[positions] = self._paired_blocks(variant)[own_block[positions]]
+        first = partner_block * samples.block
+        last = np.minimum(first + samples.block, len(samples)) - 1
+        # Within its own block a sample picks among one row fewer, and steps over itself.
+        avoids_itself = (partner_block == own_block) & (last > first)
+        uniform = as_unit(keys_for((*self._stream, "partner"), variants, rows))
+        partners = random_integer(uniform, first, np.where(avoids_itself, last - 1, last))
+        return np.where(avoids_itself & (partners >= rows), partners + 1, partners)
+
+    def _paired_blocks(self, variant: int) -> np.ndarray:
+        """Each block's partner: the blocks are shuffled and taken two by two. An odd one out is its own."""
+        order = shuffled((*self._stream, "pairs"), self.samples.blocks, variant)
+        left, right = order[:-1:2], order[1::2]
+        paired = np.arange(len(order))
+        paired[left], paired[right] = right, left
+        return paired

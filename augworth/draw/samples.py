@@ -1,7 +1,7 @@
 """The samples of one split as one seed sees them: all of them, or that seed's stratified subset."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,16 +14,22 @@ from augworth.store.block_cache import BlockCache, DeviceArray, gather, groups
 def stratified_subset(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Sorted rows, in the classes' proportions and with every class if they fit. Smaller subsets nest."""
     order = shuffled((seed, "subset"), len(labels))
-    turn = np.empty(len(labels))
+    # Each class spreads its samples evenly over 0 to 1, from a random offset, and the lowest are taken.
+    priority = np.empty(len(labels))
     for label, positions in groups(labels[order]):
-        phase = as_unit(keys_for((seed, "subset phase"), label))
-        turn[order[positions]] = (np.arange(len(positions)) + phase) / len(positions)
-        turn[order[positions[0]]] -= 1
-    return np.sort(np.argsort(turn, kind="stable")[:size])
+        rows = order[positions]
+        offset = as_unit(keys_for((seed, "subset phase"), label))
+        priority[rows] = (np.arange(len(rows)) + offset) / len(rows)
+        # One of every class comes before any second.
+        priority[rows[0]] -= 1
+    return np.sort(np.argsort(priority, kind="stable")[:size])
 
 
 class Samples:
-    """Rows count from 0 within the subset, and are cut into blocks of `block` rows."""
+    """One split of a base store, or a seed's subset of `size`, read through a block cache.
+
+    Rows count from 0 within the subset, and are cut into blocks of `block` rows.
+    """
 
     def __init__(
         self, base: BaseStore, split: str, block_cache: BlockCache, size: int | None = None, seed: int = 0
@@ -35,12 +41,12 @@ class Samples:
             raise AugworthError(
                 f"train_size is {size}, but {base.path.name} has {len(labels)} training samples."
             )
-        whole = size in (None, len(labels))
-        self.stored_rows = np.arange(len(labels)) if whole else stratified_subset(labels, size or 0, seed)
+        is_whole = size in (None, len(labels))
+        self.stored_rows = np.arange(len(labels)) if is_whole else stratified_subset(labels, size or 0, seed)
         self.labels = labels[self.stored_rows]
         self.block = even_block(len(self), base.attributes.block_size)
         self.blocks = math.ceil(len(self) / self.block)
-        self._subset = None if whole else (size, seed)
+        self._subset = None if is_whole else (size, seed)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,15 +62,15 @@ class Samples:
         """An array that holds the rows, and where. Rows of one block are not copied."""
         blocks, offsets = np.divmod(rows, self.block)
         if blocks.min() == blocks.max():
-            return self._kept(int(blocks[0])), offsets
-        out = self.block_cache.empty((len(rows), *self.form.shape), self.form.dtype)
-        return gather(out, self._kept, blocks, offsets), np.arange(len(rows))
+            return self._cached_block(int(blocks[0])), offsets
+        return gather(self._cached_block, blocks, offsets), np.arange(len(rows))
 
     def take(self, rows: np.ndarray, shape: tuple[int, ...]) -> DeviceArray:
+        """A copy of the rows, cropped about their centre to `shape`."""
         data, index = self.locate(rows)
         return centre(data, shape)[index]
 
-    def _kept(self, block: int) -> DeviceArray:
+    def _cached_block(self, block: int) -> DeviceArray:
         return self.block_cache.get_or_load(
             (self.base.path, self.split, self._subset, block), lambda: self._read(block)
         )
@@ -73,11 +79,8 @@ class Samples:
         if self._subset is None:
             return self.base.block(self.split, block)
         rows = self.stored_rows[self.block_rows(block)]
-        out = np.empty((len(rows), *self.form.shape), self.form.dtype)
-        stored_block = self.base.arrays(self.split)[0].chunk[0]
-        return np.asarray(
-            gather(out, lambda b: self.base.block(self.split, b), *np.divmod(rows, stored_block))
-        )
+        blocks, offsets = np.divmod(rows, self.base.arrays(self.split)[0].chunk[0])
+        return np.asarray(gather(partial(self.base.block, self.split), blocks, offsets))
 
 
 def centre(data: DeviceArray, shape: tuple[int, ...]) -> DeviceArray:

@@ -13,15 +13,16 @@ from numpy.typing import ArrayLike
 from augworth.store.identity import digest
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_30, _27, _31 = np.uint64(30), np.uint64(27), np.uint64(31)
+_FACTOR_1, _FACTOR_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_SHIFT_1, _SHIFT_2, _SHIFT_3 = np.uint64(30), np.uint64(27), np.uint64(31)
+_WORD_BITS, _MANTISSA_BITS = 64, 52
 
 
 def scramble(state: np.ndarray) -> np.ndarray:
-    """The CPU renderer also compiles this, for single words."""
-    state = (state ^ (state >> _30)) * _FIRST
-    state = (state ^ (state >> _27)) * _SECOND
-    return state ^ (state >> _31)
+    """SplitMix64's hash of each word. The CPU renderer also compiles this, for single words."""
+    state = (state ^ (state >> _SHIFT_1)) * _FACTOR_1
+    state = (state ^ (state >> _SHIFT_2)) * _FACTOR_2
+    return state ^ (state >> _SHIFT_3)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -35,15 +36,15 @@ Stream = tuple[int | str, ...]
 
 def keys_for(stream: Stream, *counters: ArrayLike) -> np.ndarray:
     """One key per combination of counters, which broadcast."""
-    return _count_on(np.array([_root(stream)], np.uint64), counters)
+    return _hash_in(np.array([_root(stream)], np.uint64), counters)
 
 
 def keys_for_each(streams: Sequence[Stream], *counters: ArrayLike) -> np.ndarray:
     """`keys_for` each stream as a row, in one pass."""
-    return _count_on(np.array([[_root(stream)] for stream in streams], np.uint64), counters)
+    return _hash_in(np.array([[_root(stream)] for stream in streams], np.uint64), counters)
 
 
-def _count_on(state: np.ndarray, counters: Sequence[ArrayLike]) -> np.ndarray:
+def _hash_in(state: np.ndarray, counters: Sequence[ArrayLike]) -> np.ndarray:
     for counter in counters:
         state = scramble(np.array(counter, np.uint64, ndmin=1) * STEP + (state + STEP))
     return state
@@ -51,6 +52,7 @@ def _count_on(state: np.ndarray, counters: Sequence[ArrayLike]) -> np.ndarray:
 
 @functools.lru_cache(maxsize=16)
 def word_steps(count: int) -> np.ndarray:
+    """What is added to a key for each of its first `count` words."""
     return np.arange(1, count + 1, dtype=np.uint64) * STEP
 
 
@@ -62,15 +64,16 @@ def words(keys: np.ndarray, count: int) -> np.ndarray:
 def signed_words(keys: Any, steps: Any) -> Any:
     """`words` from int64 tensors of the keys and of `word_steps`, as torch cannot shift unsigned ones."""
     state = keys[:, None] + steps
-    for shift, factor in ((_30, _FIRST), (_27, _SECOND), (_31, np.uint64(1))):
-        state ^= (state >> int(shift)) & (2 ** (64 - int(shift)) - 1)
+    for shift, factor in ((_SHIFT_1, _FACTOR_1), (_SHIFT_2, _FACTOR_2), (_SHIFT_3, np.uint64(1))):
+        state ^= (state >> int(shift)) & (2 ** (_WORD_BITS - int(shift)) - 1)
         state *= int(factor.view(np.int64))
     return state
 
 
 def as_unit(word: np.ndarray) -> np.ndarray:
     """Uniform on the open interval (0, 1)."""
-    return ((word >> 12).view(np.int64) + 0.5) * 2.0**-52
+    top_bits = (word >> (_WORD_BITS - _MANTISSA_BITS)).view(np.int64)
+    return (top_bits + 0.5) * 2.0**-_MANTISSA_BITS
 
 
 def uniforms(keys: np.ndarray, count: int) -> np.ndarray:
@@ -79,4 +82,5 @@ def uniforms(keys: np.ndarray, count: int) -> np.ndarray:
 
 
 def shuffled(stream: Stream, count: int, *counters: int) -> np.ndarray:
+    """A random order of 0 to `count` − 1."""
     return np.argsort(keys_for(stream, *counters, np.arange(count)))

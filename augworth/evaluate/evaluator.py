@@ -25,16 +25,27 @@ from augworth.store.block_cache import DeviceArray
 from augworth.store.records import Invariance, Linearity, Scores
 from augworth.train.network import Network
 
+# On the CPU a batch is as much as keeps the first activations in the cache.
+_BATCH_PIXELS = {"cpu": 2**16, "cuda": 2**24}
+_SMALLEST_BATCH, _LARGEST_BATCH = 8, 4096
+_SURFACE_DEVIATIONS = 3
+"""How far from the data's mean the decision surface reaches."""
+_SURFACE_SAMPLES = 256
+
 
 class Diverged(Exception):
     """The network's outputs are not finite."""
 
 
 class Evaluator:
+    """Measures one trained network: its scores, its invariance and its linearity.
+
+    Variants are rendered at `shape`, as for training, and the network sees their centre.
+    """
+
     def __init__(
         self, network: Network, train: Samples, shape: tuple[int, ...], seed: int, renderer: Renderer
     ) -> None:
-        """Variants are rendered at `shape`, as for training, and the network sees their centre."""
         self._shape = shape
         self._network, self._seed, self._renderer = network.eval(), seed, renderer
         self._device, self._view = network.scale.device, train.form.view
@@ -43,18 +54,17 @@ class Evaluator:
             split: Samples(train.base, split, renderer.block_cache) for split in held_out
         }
         self._predictions: dict[str, np.ndarray] = {}
-        # On the CPU a batch is as much as keeps the first activations in the cache.
-        self._batch = min(
-            max((2**24 if self._device.type == "cuda" else 2**16) // math.prod(self._view[:2]), 8), 4096
-        )
+        fitting = _BATCH_PIXELS[self._device.type] // math.prod(self._view[:2])
+        self._batch = min(max(fitting, _SMALLEST_BATCH), _LARGEST_BATCH)
 
     def train_accuracy(self) -> float:
         return float(100 * np.mean(self._predicted("train") == self._splits["train"].labels))
 
     def held_out(self) -> tuple[dict[str, Scores], dict[str, np.ndarray]]:
+        """The scores of each held-out split, and the per-sample arrays of the record."""
         results, arrays = {}, {}
         for split, samples in list(self._splits.items())[1:]:
-            logits = np.concatenate([self._logits(x) for x in self._clean(samples)])
+            logits = np.concatenate([self._logits(x) for x in self._clean_blocks(samples)])
             results[split], self._predictions[split], auroc = scores.score(logits, samples.labels)
             smallest = np.min_scalar_type(-logits.shape[1])
             arrays[f"{split}_label"] = samples.labels.astype(smallest)
@@ -64,7 +74,7 @@ class Evaluator:
         return results, arrays
 
     def invariance(self, spec: AugmentationSpec) -> dict[str, Invariance]:
-        """The draws are from a stream of their own, so training saw none of these variants."""
+        """AIR and accuracy under an augmentation, from draws of their own that training never saw."""
         results = {}
         for split in ("train", "test"):
             samples, clean = self._splits[split], self._predicted(split)
@@ -72,10 +82,8 @@ class Evaluator:
             predicted, partner = np.empty((2, len(samples)), int)
             for rows in map(samples.block_rows, range(samples.blocks)):
                 variants = self._renderer.variants(augmentation, np.zeros_like(rows), rows)
-                predicted[rows], partner[rows] = (
-                    self._logits(centre(variants.x, self._view)).argmax(axis=1),
-                    variants.partner,
-                )
+                predicted[rows] = self._logits(centre(variants.x, self._view)).argmax(axis=1)
+                partner[rows] = variants.partner
             neither = np.mean((predicted != clean) & (predicted != clean[partner]))
             results[split] = Invariance(
                 air=air(clean, predicted),
@@ -85,7 +93,7 @@ class Evaluator:
         return results
 
     def linearity(self) -> Linearity:
-        """The split is stored shuffled, so neighbours within a batch are random pairs."""
+        """The linearity gap on test pairs. The split is stored shuffled, so neighbours are random pairs."""
         samples = self._splits["test"]
         rows = np.arange(min(len(samples), LINEARITY_PAIRS))
         share, other = as_unit(keys_for((self._seed, "linearity"), rows)), rows.copy()
@@ -98,19 +106,20 @@ class Evaluator:
             mixed.append(self._logits(weight * x + (1 - weight) * x.roll(1, 0)))
         return scores.linearity(np.concatenate(clean), other, share, np.concatenate(mixed))
 
-    def plane(self) -> dict[str, np.ndarray]:
+    def decision_surface(self) -> dict[str, np.ndarray]:
         """Class probabilities around the data, for points in the plane."""
         train = self._splits["train"]
         if not has_plane(train.form, self._network.classes):
             return {}
-        mean, reach = np.array(train.base.attributes.mean), 3 * np.array(train.base.attributes.std)
-        extent = np.stack([mean - reach, mean + reach], axis=1)
-        grid = np.stack(
-            np.meshgrid(*(np.linspace(low, high, PLANE_SIDE, dtype=np.float32) for low, high in extent)),
-            axis=-1,
+        mean, reach = (
+            np.array(train.base.attributes.mean),
+            _SURFACE_DEVIATIONS * np.array(train.base.attributes.std),
         )
+        extent = np.stack([mean - reach, mean + reach], axis=1)
+        axes = [np.linspace(low, high, PLANE_SIDE, dtype=np.float32) for low, high in extent]
+        grid = np.stack(np.meshgrid(*axes), axis=-1)
         probability = np.exp(scores.log_softmax(self._logits(grid.reshape(-1, 2)))).T
-        rows = train.block_rows(0)[:256]
+        rows = train.block_rows(0)[:_SURFACE_SAMPLES]
         return {
             "plane": probability.reshape(PLANE_SIDE, PLANE_SIDE, -1).astype(np.float16),
             "plane_extent": extent.ravel(),
@@ -137,21 +146,20 @@ class Evaluator:
             "weight": drawn.weight.reshape(count, -1),
         }
 
-    def _clean(self, samples: Samples) -> Iterator[DeviceArray]:
+    def _clean_blocks(self, samples: Samples) -> Iterator[DeviceArray]:
         return (samples.take(samples.block_rows(block), self._view) for block in range(samples.blocks))
 
     def _predicted(self, split: str) -> np.ndarray:
         if split not in self._predictions:
-            blocks = self._clean(self._splits[split])
+            blocks = self._clean_blocks(self._splits[split])
             self._predictions[split] = np.concatenate([self._logits(x).argmax(axis=1) for x in blocks])
         return self._predictions[split]
 
     @torch.no_grad()
     def _logits(self, x: DeviceArray) -> np.ndarray:
         batches = torch.as_tensor(x).split(self._batch)
-        logits = (
-            torch.cat([self._network(batch.to(self._device)[None])[0] for batch in batches]).cpu().numpy()
-        )
+        outputs = [self._network(batch.to(self._device)[None])[0] for batch in batches]
+        logits = torch.cat(outputs).cpu().numpy()
         if not np.isfinite(logits).all():
             raise Diverged
         return np.asarray(logits)

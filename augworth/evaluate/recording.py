@@ -11,21 +11,22 @@ import torch
 
 from augworth.evaluate.evaluator import Diverged, Evaluator
 from augworth.store.records import ProbeRecord, Provenance, RunRecord, write_record
-from augworth.train.lane import RunData
+from augworth.train.data import RunData
 from augworth.train.loop import AUGMENTED, ORIGINAL, TRAIN
 from augworth.train.spec import ArmSpec, ArmTask, RunTask, probe_spec
 
 
 def record_run(
-    arm: ArmTask, run: RunTask, lane: RunData, evaluator: Evaluator, curves: torch.Tensor, seconds: float
+    arm: ArmTask, run: RunTask, data: RunData, evaluator: Evaluator, curves: torch.Tensor, seconds: float
 ) -> None:
+    """Measure a trained run, and write its record. `curves` is (curve, epoch)."""
     spec = arm.spec
     loss = [[value if math.isfinite(value) else None for value in curve] for curve in curves.tolist()]
     try:
         if None in loss[TRAIN]:
             raise Diverged
         scores, arrays = evaluator.held_out()
-        arrays |= evaluator.plane()
+        arrays |= evaluator.decision_surface()
         results: dict[str, Any] = {
             "scores": scores,
             "train_acc": evaluator.train_accuracy(),
@@ -44,14 +45,14 @@ def record_run(
         regime=spec.regime,
         k=spec.k,
         epochs=spec.recipe.epochs,
-        steps=spec.steps(len(lane.samples)),
-        train_samples=len(lane.samples),
-        distinct_variants=lane.distinct_variants(),
+        steps=spec.steps(len(data.samples)),
+        train_samples=len(data.samples),
+        distinct_variants=data.distinct_variants(),
         diverged=not results,
         loss_train=loss[TRAIN],
         loss_original=loss[ORIGINAL],
         loss_augmented=loss[AUGMENTED] if spec.augmentation else [],
-        data=lane.samples.base.attributes.facts,
+        data=data.samples.base.attributes.facts,
         provenance=_provenance(spec, seconds),
         **results,
     )
@@ -59,6 +60,7 @@ def record_run(
 
 
 def record_probes(arm: ArmTask, run: RunTask, evaluator: Evaluator) -> None:
+    """Measure a baseline under each augmentation that it has no probe record for."""
     for probe in run.probes:
         if probe.path.exists():
             continue

@@ -8,6 +8,9 @@ from augworth.store.records import Linearity, Scores
 
 MATCHED_CONFIDENCE = 0.9
 
+# The temperature is sought within ± this natural logarithm, in so many notches to a unit.
+_LOG_SHARPNESS_LIMIT, _NOTCHES = 12, 2**16
+
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
     """(sample, class) to (class, sample), along which NumPy reduces quickly however few the classes."""
@@ -37,10 +40,8 @@ def _auroc_contributions(scores: np.ndarray, labels: np.ndarray, classes: np.nda
     for label in classes:
         order = np.argsort(scores[label])
         values, positive = scores[label, order], labels[order] == label
-        wins, losses = (
-            _share_below(values[~positive], values[positive]),
-            _share_below(values[positive], values[~positive]),
-        )
+        wins = _share_below(values[~positive], values[positive])
+        losses = _share_below(values[positive], values[~positive])
         area, prevalence = wins.mean(), positive.mean()
         total[order[positive]] += area + (wins - area) / prevalence
         total[order[~positive]] += area + (1 - losses - area) / (1 - prevalence)
@@ -48,13 +49,14 @@ def _auroc_contributions(scores: np.ndarray, labels: np.ndarray, classes: np.nda
 
 
 def _share_below(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Ties count half."""
+    """For each of `values`, the share of `ordered` that is below it. Ties count half."""
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
 
 
 def linearity(logits: np.ndarray, other: np.ndarray, share: np.ndarray, mixed: np.ndarray) -> Linearity:
-    """`mixed[i]` is the output for `share[i]` of sample i and the rest of sample `other[i]`.
+    """The linearity gap of a model with these `logits`.
 
+    `mixed[i]` is its output for `share[i]` of sample i and the rest of sample `other[i]`.
     The distance is total variation: half the summed differences of class probabilities.
     """
     clean, blended = log_softmax(logits), log_softmax(mixed)
@@ -69,9 +71,9 @@ def linearity(logits: np.ndarray, other: np.ndarray, share: np.ndarray, mixed: n
         return float(np.abs(both - share * own - (1 - share) * own[:, other]).sum(axis=0).mean() / 2)
 
     # Confidence rises with sharpness, so a search of a fine scale finds the temperature.
-    scale, per_unit = range(-12 * 2**16, 12 * 2**16), 2**16
-    found = bisect.bisect(scale, MATCHED_CONFIDENCE, key=lambda notch: confidence(notch / per_unit))
-    matched = gap(scale[found] / per_unit) if 0 < found < len(scale) else None
+    scale = range(-_LOG_SHARPNESS_LIMIT * _NOTCHES, _LOG_SHARPNESS_LIMIT * _NOTCHES)
+    found = bisect.bisect(scale, MATCHED_CONFIDENCE, key=lambda notch: confidence(notch / _NOTCHES))
+    matched = gap(scale[found] / _NOTCHES) if 0 < found < len(scale) else None
     return Linearity(
         gap=gap(0), confidence=confidence(0), matched_gap=matched, matched_confidence=MATCHED_CONFIDENCE
     )

@@ -8,10 +8,15 @@ EXAMPLE_VARIANTS = 4
 PLANE_SIDE, SHEET_SIDE = 96, 128
 """In pixels: of a record's decision surface, and of its example images at most."""
 
+_MOST_PLANE_CLASSES = 16
+_EXAMPLE_POINTS, _EXAMPLE_PICTURES = 64, 8
+
 
 def has_plane(form: SampleFormat, classes: int) -> bool:
-    return form.view == (2,) and classes <= 16
+    """Whether a run's record holds its decision surface."""
+    return form.view == (2,) and classes <= _MOST_PLANE_CLASSES
 
 
 def example_samples(form: SampleFormat) -> int:
-    return 64 if form.kind == "points" else 8
+    """How many training samples a probe record shows with their variants."""
+    return _EXAMPLE_POINTS if form.kind == "points" else _EXAMPLE_PICTURES

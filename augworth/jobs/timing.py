@@ -16,14 +16,17 @@ from augworth.store.base import BaseAttributes, BaseStore, SampleFormat, split_a
 from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 from augworth.train.device import use_device
-from augworth.train.feed import Batch
-from augworth.train.loop import losses
+from augworth.train.loop import cross_entropy
 from augworth.train.network import Network, SideBySide
 from augworth.train.optimizer import Optimizer
 from augworth.train.spec import ArmSpec
 
 _SECONDS = 0.25
 _CPU_MULTIPLY_ADDS = 2e10
+"""The most work in a timed batch on the CPU."""
+_RENDERED_BYTES = 2**22
+_FEWEST_RENDERED, _MOST_RENDERED, _MOST_THROUGH_CALLS = 8, 1024, 64
+_ARCHIVE_BYTES, _TENSOR_HEADER_BYTES = 1500, 300
 
 
 def _attributes(form: SampleFormat, classes: int, samples: int) -> BaseAttributes:
@@ -37,7 +40,7 @@ def _made_up(form: SampleFormat, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _timed(work: Callable[[], object]) -> float:
-    """The first call compiles and allocates, and is left out."""
+    """The seconds a call takes. The first compiles and allocates, and is left out."""
     work()
     start, calls = time.perf_counter(), 0
     while not calls or time.perf_counter() - start < _SECONDS:
@@ -49,37 +52,38 @@ def _timed(work: Callable[[], object]) -> float:
 
 
 def weight_bytes(spec: ArmSpec, form: SampleFormat, classes: int) -> int:
+    """The size of a baseline's weights file."""
     state = Network(spec, _attributes(form, classes, 1), 0).state_dict()
-    return 1500 + sum(tensor.nbytes + 300 for tensor in state.values())
+    return _ARCHIVE_BYTES + sum(tensor.nbytes + _TENSOR_HEADER_BYTES for tensor in state.values())
 
 
 def model_seconds(spec: ArmSpec, form: SampleFormat, classes: int) -> tuple[float, float]:
-    """Per sample and run: to train on it, and to predict it."""
+    """The seconds that a run takes to train on one sample, and to predict one."""
     device, width = use_device(spec), spec.side_by_side
     size = spec.recipe.batch_size
     if device.type == "cpu":
         size = int(min(size, max(_CPU_MULTIPLY_ADDS / spec.model.multiply_adds(form), 2)))
     one = Network(spec, _attributes(form, classes, 1), 0).to(device)
     network = SideBySide([one] * width) if width > 1 else one
-    pairs = torch.zeros(width, size, 2, device=device)
-    batch = Batch(
-        torch.from_numpy(_made_up(form, (width, size, *form.view))).to(device), pairs.long(), pairs + 0.5
-    )
+    inputs = torch.from_numpy(_made_up(form, (width, size, *form.view))).to(device)
+    labels = torch.zeros(width, size, 2, dtype=torch.int64, device=device)
+    weights = torch.full_like(labels, 0.5, dtype=torch.float32)
     optimizer = Optimizer(network, spec.recipe)
 
     def step() -> None:
-        losses(network(batch.x), batch).mean().backward()
+        cross_entropy(network(inputs), labels, weights).mean().backward()
         optimizer.step(1e-5)
 
     training = _timed(step)
     network.eval()
     with torch.no_grad():
-        return training / (size * width), _timed(lambda: network(batch.x)) / (size * width)
+        return training / (size * width), _timed(lambda: network(inputs)) / (size * width)
 
 
 def render_seconds(spec: AugmentationSpec, form: SampleFormat) -> float:
-    """Per sample."""
-    count = int(np.clip(2**22 // form.nbytes, 8, 64 if spec.code else 1024))
+    """The seconds to render one variant."""
+    most = _MOST_THROUGH_CALLS if spec.code else _MOST_RENDERED
+    count = int(np.clip(_RENDERED_BYTES // form.nbytes, _FEWEST_RENDERED, most))
     with (
         tempfile.TemporaryDirectory() as folder,
         Renderer(spec.renderer, gpu=spec.rendered_on == "cuda") as renderer,

@@ -1,11 +1,9 @@
 """A training job: many runs in one process, each recorded as soon as it ends."""
 
 import functools
-import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 
 import torch
 from filelock import FileLock
@@ -17,15 +15,15 @@ from augworth.render.renderer import Renderer
 from augworth.store.base import BaseStore
 from augworth.store.files import sweep_partials
 from augworth.train import checkpoint, distributed
+from augworth.train.data import RunData
 from augworth.train.device import open_renderer, use_device
-from augworth.train.feed import Feed, padded
-from augworth.train.lane import RunData
+from augworth.train.loader import Loader, padded
 from augworth.train.loop import Training
 from augworth.train.network import Network, SideBySide
 from augworth.train.spec import ArmTask, Limits, RunTask
 from augworth.train.stopping import StopPolicy
 
-Member = tuple[ArmTask, RunTask]
+ArmRun = tuple[ArmTask, RunTask]
 
 
 def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> None:
@@ -35,113 +33,117 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
     for arm in arms:
         arm.check_code()
     with open_renderer(arms, bases, limits) as renderer:
-        for done, group in enumerate(groups):
+        for done, runs in enumerate(groups):
             if done and stop_policy.must_stop():
                 raise stop_policy.interruption()
-            part = replace(stop_policy, advance=share(stop_policy.advance, done, len(groups)))
-            first, run = group[0]
+            arm, run = runs[0]
             run.path.parent.mkdir(parents=True, exist_ok=True)
-            with ExitStack() as stack:
-                # A job that outlived its Snakemake may still be training this run.
-                if first.spec.side_by_side == 1:
-                    stack.enter_context(FileLock(run.path.with_suffix(".lock")))
-                _Group(group, bases(first.base), renderer, limits, part).complete()
-            run.path.with_suffix(".lock").unlink(missing_ok=True)
-            stop_policy.terminated |= part.terminated
+            lock_file = run.path.with_suffix(".lock")
+            # A job that outlived its Snakemake may still be training this run.
+            with FileLock(lock_file) if arm.spec.side_by_side == 1 else nullcontext():
+                group = _RunGroup(runs, bases(arm.base), renderer, limits, stop_policy)
+                group.complete(share(stop_policy.advance, done, len(groups)))
+            lock_file.unlink(missing_ok=True)
             sweep_partials(run.path.parent)
 
 
-def _groups(arms: Sequence[ArmTask]) -> Iterator[list[Member]]:
+def _groups(arms: Sequence[ArmTask]) -> Iterator[list[ArmRun]]:
     """Runs that can take the same steps side by side, seed by seed so that pairs finish together."""
-
-    def shape(member: Member) -> str:
-        spec = member[0].spec
-        work = spec.data, spec.train_size, spec.model, spec.recipe, spec.base_augmentation
-        return str((*work, spec.visits(1), not spec.k))
-
-    members = sorted(((arm, run) for arm in arms for run in arm.runs), key=lambda member: member[1].seed)
-    for _, alike in itertools.groupby(sorted(members, key=shape), shape):
-        lanes = list(alike)
-        width = lanes[0][0].spec.side_by_side
-        yield from (lanes[start : start + width] for start in range(0, len(lanes), width))
-
-
-def _weights(run: RunTask) -> Path:
-    return run.path.with_suffix(".weights.pt")
+    alike: dict[str, list[ArmRun]] = defaultdict(list)
+    for arm in arms:
+        spec = arm.spec
+        steps = spec.data, spec.train_size, spec.model, spec.recipe, spec.base_augmentation, spec.visits(1)
+        is_baseline = spec.k == 0
+        alike[str((*steps, is_baseline))] += [(arm, run) for run in arm.runs]
+    for key in sorted(alike):
+        runs = sorted(alike[key], key=lambda pair: pair[1].seed)
+        width = runs[0][0].spec.side_by_side
+        yield from (runs[start : start + width] for start in range(0, len(runs), width))
 
 
-class _Group:
+class _RunGroup:
+    """Runs that train in one loop: a single one, or many small ones side by side."""
+
     def __init__(
-        self,
-        members: list[Member],
-        base: BaseStore,
-        renderer: Renderer,
-        limits: Limits,
-        stop_policy: StopPolicy,
+        self, runs: list[ArmRun], base: BaseStore, renderer: Renderer, limits: Limits, stop_policy: StopPolicy
     ) -> None:
-        self.members, self.base, self.renderer = members, base, renderer
+        self.runs, self.base, self.renderer = runs, base, renderer
         self.limits, self.stop_policy = limits, stop_policy
-        self.spec = members[0][0].spec
+        self.spec = runs[0][0].spec
         self.device = use_device(self.spec)
 
-    def complete(self) -> None:
-        if untrained := [(arm, run) for arm, run in self.members if not self._finish_from_weights(arm, run)]:
-            self._train(untrained)
+    def complete(self, advance: Callable[[float], None]) -> None:
+        """Write every record that these runs lack, training only where their weights are not at hand."""
+        untrained = [(arm, run) for arm, run in self.runs if not self._finish_from_weights(arm, run)]
+        if untrained:
+            self._train(untrained, advance)
 
     def _finish_from_weights(self, arm: ArmTask, run: RunTask) -> bool:
         if not run.path.exists():
             return False
         if all(probe.path.exists() for probe in run.probes):
             return True
-        if (state := checkpoint.load(_weights(run), run.id)) is None:
+        if (state := checkpoint.load(run.weights, run.id)) is None:
             return False
         network = self._network(run)
         network.load_state_dict(state["network"])
-        lane = RunData(arm.spec, run, self.base, self.renderer)
-        record_probes(arm, run, Evaluator(network, lane.samples, lane.shape, run.seed, self.renderer))
+        data = RunData(arm.spec, run, self.base, self.renderer)
+        record_probes(arm, run, self._evaluator(network, data))
         return True
 
     def _network(self, run: RunTask) -> Network:
         return Network(self.spec, self.base.attributes, run.seed).to(self.device)
 
-    def _train(self, members: list[Member]) -> None:
-        lanes = [RunData(arm.spec, run, self.base, self.renderer) for arm, run in members]
-        feed, (first_arm, first) = Feed(lanes, self.device), members[0]
+    def _evaluator(self, network: Network, data: RunData) -> Evaluator:
+        return Evaluator(network, data.samples, data.shape, data.seed, self.renderer)
+
+    def _train(self, runs: list[ArmRun], advance: Callable[[float], None]) -> None:
+        data = [RunData(arm.spec, run, self.base, self.renderer) for arm, run in runs]
+        loader = Loader(data, self.device)
         if self.spec.recipe.gpus > 1:
-            distributed.launch(first_arm.model_copy(update={"runs": [first]}), self.limits, self.stop_policy)
-        networks = [self._network(run) for _, run in members]
-        alone = self.spec.side_by_side == 1
-        stack = None if alone else SideBySide(padded(networks, self.spec.side_by_side))
-        training = Training(
-            stack or networks[0], feed, self.stop_policy, (first.checkpoint, first.id) if alone else None
-        )
-        if self.spec.recipe.gpus > 1 and training.step < training.steps:
-            raise self.stop_policy.interruption()
+            distributed.launch(*runs[0], self.limits, self.stop_policy)
+        networks = [self._network(run) for _, run in runs]
+        if self.spec.side_by_side == 1:
+            training = self._train_alone(networks[0], loader, runs[0][1], advance)
+        else:
+            stack = SideBySide(padded(networks, self.spec.side_by_side))
+            training = Training(stack, loader, self.stop_policy)
+            with self.stop_policy.deferring_signals():
+                training.run(advance)
+            stack.copy_to_networks()
+        seconds = training.seconds / len(runs)
+        for number, (arm, run) in enumerate(runs):
+            self._record(arm, run, data[number], networks[number], training.curves[:, :, number], seconds)
+
+    def _train_alone(
+        self, network: Network, loader: Loader, run: RunTask, advance: Callable[[float], None]
+    ) -> Training:
+        training = Training(network, loader, self.stop_policy, run)
+        if self.spec.recipe.gpus > 1:
+            # The ranks have trained it, and `training` has loaded their last checkpoint.
+            if training.step < training.steps:
+                raise self.stop_policy.interruption()
+            return training
         with self.stop_policy.deferring_signals():
-            training.run()
-        if stack:
-            stack.hand_back()
-        seconds = training.seconds / len(members)
-        if seconds > self.stop_policy.checkpoint_seconds and self.spec.recipe.gpus == 1:
-            # Measuring a long run takes long too. Several ranks have saved their end already.
+            training.run(advance)
+        if training.seconds > self.stop_policy.checkpoint_seconds:
+            # Measuring a long run takes long too.
             training.save()
-        for number, ((arm, run), lane, network) in enumerate(zip(members, lanes, networks, strict=True)):
-            self._record(arm, run, lane, network, training.curves[:, :, number], seconds)
+        return training
 
     def _record(
         self,
         arm: ArmTask,
         run: RunTask,
-        lane: RunData,
+        data: RunData,
         network: Network,
         curves: torch.Tensor,
         seconds: float,
     ) -> None:
-        evaluator = Evaluator(network, lane.samples, lane.shape, run.seed, self.renderer)
+        evaluator = self._evaluator(network, data)
         if arm.spec.regime == "none":
-            # Kept so that an augmentation added later needs no new baseline.
-            checkpoint.save(_weights(run), run.id, {"network": network.state_dict()})
+            checkpoint.save(run.weights, run.id, {"network": network.state_dict()})
         if not run.path.exists():
-            record_run(arm, run, lane, evaluator, curves, seconds)
+            record_run(arm, run, data, evaluator, curves, seconds)
         run.checkpoint.unlink(missing_ok=True)
         record_probes(arm, run, evaluator)

@@ -1,7 +1,6 @@
 """Shuffled batches from a pool, a window of blocks at a time."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 import torch
@@ -14,42 +13,50 @@ Pair = tuple[torch.Tensor, torch.Tensor]
 
 
 def shuffled_batches(
-    about: PoolAttributes, read: Callable[[np.ndarray], np.ndarray], beside: np.ndarray, epoch: int, size: int
+    pool: PoolAttributes,
+    read_window: Callable[[np.ndarray], np.ndarray],
+    targets: np.ndarray,
+    epoch: int,
+    batch_size: int,
 ) -> Iterator[Pair]:
-    """Samples with their entries of `beside`. What `read` gives for a window must outlast its next call."""
-    order_of_windows = windows(about.seed, about.blocks, epoch)
-    loaded = (torch.from_numpy(read(blocks)) for blocks in order_of_windows)
-    # A batch may span windows.
-    held: list[Pair] = []
-    for blocks, data in zip(order_of_windows, prefetch(loaded) if about.blocks > 1 else loaded, strict=True):
-        rows = window_rows(blocks, about.block, about.samples)
-        order = np.random.default_rng([about.seed, epoch, int(blocks[0])]).permutation(len(rows))
-        room = min(size - sum(len(part) for _, part in held), len(rows))
-        whole, rest = divmod(len(rows) - room, size)
-        lengths = [room, *[size] * whole, rest]
-        first, *indices, last = torch.from_numpy(order).split_with_sizes(lengths)
-        opening, *parts, closing = torch.from_numpy(beside[rows].take(order)).split_with_sizes(lengths)
-        select = partial(torch.index_select, data, 0)
-        held.append((select(first), opening))
-        if sum(len(part) for _, part in held) == size:
-            yield _joined(held)
-            yield from zip(map(select, indices), parts, strict=True)
-            held = [(select(last), closing)] if rest else []
-    if held:
-        yield _joined(held)
+    """Batches of samples with their `targets`.
+
+    `read_window` gives the samples of some blocks. It is called for the next window while one is in use.
+    """
+    epoch_windows = windows(pool.seed, pool.blocks, epoch)
+    loaded: Iterator[torch.Tensor] = (torch.from_numpy(read_window(blocks)) for blocks in epoch_windows)
+    if pool.blocks > 1:
+        loaded = prefetch(loaded)
+    # The start of a batch, left over from earlier windows.
+    unfinished: Pair | None = None
+    for blocks, window in zip(epoch_windows, loaded, strict=True):
+        rows = window_rows(blocks, pool.block, pool.samples)
+        order = np.random.default_rng([pool.seed, epoch, int(blocks[0])]).permutation(len(rows))
+        first_size = batch_size - len(unfinished[1]) if unfinished else batch_size
+        cuts = list(range(first_size, len(rows), batch_size))
+        picks_by_batch = torch.from_numpy(order).tensor_split(cuts)
+        targets_by_batch = torch.from_numpy(targets[rows].take(order)).tensor_split(cuts)
+        for picks, y in zip(picks_by_batch, targets_by_batch, strict=True):
+            x = window.index_select(0, picks)
+            if unfinished:
+                x, y = torch.cat([unfinished[0], x]), torch.cat([unfinished[1], y])
+                unfinished = None
+            if y.numel() == batch_size:
+                yield x, y
+            else:
+                unfinished = x, y
+    if unfinished:
+        yield unfinished
 
 
 def with_soft_labels(
     batches: Iterator[Pair], labels: np.ndarray, partners: np.ndarray, weights: np.ndarray, classes: int
 ) -> Iterator[Pair]:
-    """Turns each batch's rows into class probabilities."""
+    """Turns batches whose targets are rows into batches whose targets are class probabilities."""
     own, other, weight = (torch.from_numpy(each[:, None]) for each in (labels, labels[partners], weights))
     for x, rows in batches:
-        y = torch.zeros(len(rows), classes).scatter_(1, own[rows], share := weight[rows])
-        yield x, y.scatter_add_(1, other[rows], 1 - share)
-
-
-def _joined(parts: list[Pair]) -> Pair:
-    if len(parts) == 1:
-        return parts[0]
-    return torch.cat([x for x, _ in parts]), torch.cat([beside for _, beside in parts])
+        share = weight[rows]
+        y = torch.zeros(len(rows), classes)
+        y.scatter_(1, own[rows], share)
+        y.scatter_add_(1, other[rows], 1 - share)
+        yield x, y

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +27,13 @@ RESERVE_BYTES = 2**30
 """Pixels are no longer stored once the disk has less than this free, whatever the budget says."""
 
 _BACKGROUND_BYTES = 2**20
+"""A larger chunk is written while the next is rendered."""
+_SMALLEST_DRAW_CACHE_BYTES = 2**19
 
 
 class PoolBuilder:
+    """Writes a pool's missing chunks, and reads its variants, rendering again what is absent or damaged."""
+
     def __init__(self, task: PoolTask, renderer: Renderer, samples: Samples | None = None) -> None:
         self.task, self._renderer, self._store = task, renderer, Store(task.path)
         spec = task.spec
@@ -48,15 +53,14 @@ class PoolBuilder:
             samples=len(self._samples),
             block=self._samples.block,
             draws={name: values.dtype.name for name, values in example.items()},
-        ).holding(task.variants, task.stored)
+        ).with_counts(task.variants, task.stored)
         self._arrays = self.attributes.arrays()
-        self._draws = BlockCache(
-            max(2**19, 2 * len(self._samples) * sum(v.itemsize for v in example.values()))
-        )
+        variant_bytes = len(self._samples) * sum(values.itemsize for values in example.values())
+        self._draw_cache = BlockCache(max(2 * variant_bytes, _SMALLEST_DRAW_CACHE_BYTES))
 
     def fill(self, part: int = 0, parts: int = 1, advance: Callable[[float], None] | None = None) -> None:
         """Write the chunks that the manifest lacks, or one share of them, and show what is then whole."""
-        self._stored_attributes()
+        self._stored_attributes()  # Refuses a newer format.
         listed = self._store.listed()
         # Variant by variant, so that an interrupted pool has whole ones.
         chunks = sorted(self.attributes.chunks(), key=lambda chunk: chunk[1][0])
@@ -67,6 +71,7 @@ class PoolBuilder:
     def write(
         self, chunks: list[tuple[ArrayLayout, Index]], advance: Callable[[float], None] | None = None
     ) -> None:
+        """Render these chunks and store them, leaving out pixels where the disk is nearly full."""
         self.task.path.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(1) as background:
             writing: Future[None] | None = None
@@ -93,13 +98,14 @@ class PoolBuilder:
             variants = _count_whole(listed, lambda v: (array.key((v,)) for array in drawn))
             x, blocks = self._arrays["x"], range(self.attributes.blocks)
             stored = min(_count_whole(listed, lambda v: (x.key((v, block)) for block in blocks)), variants)
-            self.attributes = self.attributes.holding(variants, stored)
+            self.attributes = self.attributes.with_counts(variants, stored)
             self._arrays = self.attributes.arrays()
             if not force and self.attributes == self._stored_attributes():
                 return
             for array in self._arrays.values():
-                for index in array.indices() if array.name in ("preview", "label", "source") else ():
-                    if array.key(index) not in listed:
+                if array.name in ("preview", "label", "source"):
+                    missing = (index for index in array.indices() if array.key(index) not in listed)
+                    for index in missing:
                         self._store.write(array, index, self._compute(array, index))
                 self._store.declare(array)
             self._store.write_attributes(self.attributes.model_dump(mode="json"))
@@ -107,14 +113,14 @@ class PoolBuilder:
 
     def variants(self, variants: np.ndarray, rows: np.ndarray) -> Variants:
         """Variant `variants[i]` of sample `rows[i]`: read where it is stored, else rendered from its draws."""
-        about, block_cache = self.attributes, self._renderer.block_cache
-        stored = variants < about.stored_variants
+        attributes = self.attributes
+        stored = variants < attributes.stored_variants
         if not stored.any():
             return self._renderer.variants(self._augmentation, variants, rows, self._read_draws)
         if stored.all():
-            x = about.stored_pixels(block_cache, self._block, variants, rows)
+            x = attributes.stored_pixels(self._block, variants, rows)
         else:
-            x = block_cache.empty((len(rows), *about.form.shape), about.form.dtype)
+            x = self._renderer.block_cache.empty((len(rows), *attributes.form.shape), attributes.form.dtype)
             for part in (np.flatnonzero(stored), np.flatnonzero(~stored)):
                 x[part] = self.variants(variants[part], rows[part]).x
         return Variants(x, **self._read_draws(variants, rows, ("partner", "weight")))
@@ -123,13 +129,11 @@ class PoolBuilder:
         return self._renderer.block_cache.get_or_load((self.task.path, index), lambda: self._read("x", index))
 
     def _read_draws(self, variants: np.ndarray, rows: np.ndarray, names: Iterable[str] = ()) -> Draws:
-        def column(name: str) -> np.ndarray:
-            def read(variant: int) -> np.ndarray:
-                return self._draws.get_or_load((name, variant), lambda: self._read(name, (variant,)))
+        names = names or self.attributes.draws
+        return {name: gather(partial(self._draw_chunk, name), variants, rows) for name in names}
 
-            return gather(np.empty(len(rows), self.attributes.draws[name]), read, variants, rows)
-
-        return {name: column(name) for name in names or self.attributes.draws}
+    def _draw_chunk(self, name: str, variant: int) -> np.ndarray:
+        return self._draw_cache.get_or_load((name, variant), lambda: self._read(name, (variant,)))
 
     def _read(self, name: str, index: Index) -> np.ndarray:
         array = self._arrays[name]
@@ -146,9 +150,9 @@ class PoolBuilder:
         """A chunk's values, from nothing but the originals."""
         if array.name in ("label", "source"):
             return self._samples.labels if array.name == "label" else self._samples.sources
-        variant, draws_of = index[0], self._augmentation.draw_ahead
+        variant, draws_of = index[0], self._augmentation.draw_cached
         if array.name in self.attributes.draws:
-            return self._augmentation.whole_variant(variant)[array.name][None]
+            return self._augmentation.draw_variant(variant)[array.name][None]
         rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
         rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows, draws_of)
         return self._renderer.block_cache.to_host(rendered.x)[None]
@@ -157,7 +161,7 @@ class PoolBuilder:
         return shutil.disk_usage(self.task.path).free > RESERVE_BYTES
 
     def _stored_attributes(self) -> PoolAttributes | None:
-        """Raises for a newer format, which must not be written to."""
+        """The attributes on disk, if any. Raises for a newer format, which must not be written to."""
         try:
             return read_attributes(self._store)
         except DamagedError:
@@ -165,6 +169,7 @@ class PoolBuilder:
 
 
 def _count_whole(listed: dict[str, str], keys_of: Callable[[int], Iterable[str]]) -> int:
+    """How many variants, from the first on, have all their chunks in the manifest."""
     count = 0
     while all(key in listed for key in keys_of(count)):
         count += 1

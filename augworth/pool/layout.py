@@ -10,7 +10,7 @@ import numpy as np
 from augworth.render.spec import AugmentationSpec
 from augworth.settings import Settings
 from augworth.store.base import SAMPLE_DIMS, SampleFormat
-from augworth.store.block_cache import BlockCache, DeviceArray, gather
+from augworth.store.block_cache import DeviceArray, gather
 from augworth.store.chunks import TEXT, ArrayLayout, Index, Store
 from augworth.store.records import Frozen
 
@@ -21,7 +21,7 @@ PREVIEW_VARIANTS, PREVIEW_SAMPLES = 4, 8
 
 
 class PoolSpec(Settings):
-    """Hashed into the name of the folder that holds each seed's pool. It has no k: a pool only grows."""
+    """All that decides a pool's variants, apart from its seed. It has no k: a pool only grows."""
 
     data: str
     train_size: int | None = None
@@ -41,6 +41,8 @@ class PoolTask(Frozen):
 
 
 class PoolAttributes(Frozen):
+    """What a pool's root attributes say: its specification, and how much it holds."""
+
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     spec: dict[str, Any]
@@ -76,34 +78,33 @@ class PoolAttributes(Frozen):
         return ArrayLayout("preview", dims, (count, *chunk[1:]), chunk, self.form.dtype)
 
     def arrays(self) -> dict[str, ArrayLayout]:
-        whole = (self.samples,)
+        """Every array of the pool, by name."""
+        samples = self.samples
         arrays = [
             self.x,
-            ArrayLayout("label", ("sample",), whole, whole, "int32"),
-            ArrayLayout("source", ("sample",), whole, whole, TEXT),
-            *(
-                ArrayLayout(n, ("variant", "sample"), (self.variants, *whole), (1, *whole), t)
-                for n, t in self.draws.items()
-            ),
+            ArrayLayout("label", ("sample",), (samples,), (samples,), "int32"),
+            ArrayLayout("source", ("sample",), (samples,), (samples,), TEXT),
         ]
-        return {array.name: array for array in (*arrays, *([self.preview] if self.preview.shape[0] else []))}
+        for name, dtype in self.draws.items():
+            arrays.append(
+                ArrayLayout(name, ("variant", "sample"), (self.variants, samples), (1, samples), dtype)
+            )
+        if self.preview.shape[0]:
+            arrays.append(self.preview)
+        return {array.name: array for array in arrays}
 
     def chunks(self) -> list[tuple[ArrayLayout, Index]]:
         return [(array, index) for array in self.arrays().values() for index in array.indices()]
 
     def stored_pixels(
-        self,
-        block_cache: BlockCache,
-        chunk: Callable[[Index], DeviceArray],
-        variants: np.ndarray,
-        rows: np.ndarray,
+        self, read_chunk: Callable[[Index], DeviceArray], variants: np.ndarray, rows: np.ndarray
     ) -> DeviceArray:
-        """Variant `variants[i]` of sample `rows[i]`, from the chunks of `x` that `chunk` gives."""
+        """Variant `variants[i]` of sample `rows[i]`, from the chunks of `x`."""
         blocks, offsets = np.divmod(rows, self.block)
-        out = block_cache.empty((len(rows), *self.form.shape), self.form.dtype)
-        return gather(out, lambda n: chunk(divmod(n, self.blocks)), variants * self.blocks + blocks, offsets)
+        chunk_numbers = variants * self.blocks + blocks
+        return gather(lambda number: read_chunk(divmod(number, self.blocks)), chunk_numbers, offsets)
 
-    def holding(self, variants: int, stored: int) -> "PoolAttributes":
+    def with_counts(self, variants: int, stored: int) -> "PoolAttributes":
         return self.model_copy(update={"variants": variants, "stored_variants": stored})
 
 
@@ -112,5 +113,5 @@ def read_attributes(store: Store) -> PoolAttributes:
 
 
 def pixel_bytes(form: SampleFormat, shape: tuple[int, ...], samples: int) -> int:
-    """Of one stored variant."""
+    """The bytes of one stored variant of `samples` samples."""
     return samples * math.prod(shape) * np.dtype(form.dtype).itemsize

@@ -7,7 +7,10 @@ import numpy as np
 
 
 class LazyArray:
-    """Reads only the chunks that an index touches. Lists select along each axis on its own."""
+    """An array that reads only what an index touches. Lists select along each axis on its own.
+
+    `read` takes a flat array of positions for each of the first `rank` axes.
+    """
 
     def __init__(
         self, shape: tuple[int, ...], dtype: str, rank: int, read: Callable[..., np.ndarray]

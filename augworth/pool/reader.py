@@ -26,11 +26,13 @@ if TYPE_CHECKING:
     from augworth.pool.builder import PoolBuilder
 
 _MEMORY_BYTES = 2**30
+_EXCERPT_POINTS = 64
 
 
 class PoolReader:
-    """`x` is (variant, sample, ...), with the variants that keep only draws rendered on reading.
+    """A pool on disk: k variants of each sample, with their labels, partners and draws.
 
+    `x` is (variant, sample, ...), with the variants that keep only draws rendered on reading.
     Every chunk is checked against the manifest before it is used.
     """
 
@@ -39,12 +41,14 @@ class PoolReader:
         self.store = Store(self.path)
         if not (self.path / "zarr.json").exists():
             raise AugworthError(f"{self.path} is not a pool. Pools are at results/pools/*/*/seed-<n>.zarr.")
-        self.attributes = about = read_attributes(self.store)
-        self.k, self.classes = about.variants, about.classes
-        self.x = LazyArray((self.k, about.samples, *about.form.shape), about.form.dtype, 2, self._pixels)
-        self.draws = {name: self._draw_array(name) for name in about.draws}
+        self.attributes = attributes = read_attributes(self.store)
+        self.k, self.classes = attributes.variants, attributes.classes
+        self.x = LazyArray(
+            (self.k, attributes.samples, *attributes.form.shape), attributes.form.dtype, 2, self._pixels
+        )
+        self.draws = {name: self._draw_array(name) for name in attributes.draws}
         self.partner, self.weight = self.draws["partner"], self.draws["weight"]
-        self._arrays, self._block_cache = about.arrays(), BlockCache(_MEMORY_BYTES)
+        self._arrays, self._block_cache = attributes.arrays(), BlockCache(_MEMORY_BYTES)
 
     def __len__(self) -> int:
         return self.attributes.samples
@@ -81,9 +85,9 @@ class PoolReader:
         if batch_size < 1:
             raise AugworthError(f"batch_size must be at least 1, not {batch_size}.")
         variant, soft = epoch % self.k, self._mixes_labels if soft_labels is None else soft_labels
-        beside = np.arange(len(self)) if soft else self.label
-        read = partial(self._window, variant, self._rooms())
-        batches = shuffled_batches(self.attributes, read, beside, epoch, batch_size)
+        targets = np.arange(len(self)) if soft else self.label
+        read = partial(self._window, variant, self._buffers())
+        batches = shuffled_batches(self.attributes, read, targets, epoch, batch_size)
         if not soft:
             return batches
         return with_soft_labels(
@@ -113,17 +117,17 @@ class PoolReader:
 
     def excerpt(self) -> dict[str, Any]:
         """The arguments of a contact sheet, from stored pixels alone."""
-        about = self.attributes
+        attributes = self.attributes
         variants = min(self.k, PREVIEW_VARIANTS)
         rows = min(len(self), PREVIEW_SAMPLES)
-        if variants > about.stored_variants:
-            variant = np.concatenate([self._read(about.preview, (v,)) for v in range(variants)])
+        if variants > attributes.stored_variants:
+            variant = np.concatenate([self._read(attributes.preview, (v,)) for v in range(variants)])
         else:
-            rows = min(about.block, 64) if about.form.kind == "points" else rows
+            rows = min(attributes.block, _EXCERPT_POINTS) if attributes.form.kind == "points" else rows
             variant = self.x[:variants, :rows]
         return {
-            "kind": about.form.kind,
-            "original": centre(self.originals[:rows], about.form.shape),
+            "kind": attributes.form.kind,
+            "original": centre(self.originals[:rows], attributes.form.shape),
             "variant": variant,
             "label": self.label[:rows],
             "partner_label": self.label[self.partner[:variants, :rows]],
@@ -151,13 +155,13 @@ class PoolReader:
         return altered
 
     @cached_property
-    def bound(self) -> "PoolBuilder":
-        """With its originals and renderer, for what has to be rendered."""
+    def builder(self) -> "PoolBuilder":
+        """The pool bound to its originals and a renderer, for what has to be rendered."""
         from augworth.pool.builder import PoolBuilder
         from augworth.render.renderer import Renderer
 
-        about = self.attributes
-        spec = PoolSpec.model_validate(about.spec)
+        attributes = self.attributes
+        spec = PoolSpec.model_validate(attributes.spec)
         augmentation = spec.augmentation
         calls = any(choice.name == "call" for op in augmentation.ops for choice in op.choices())
         if calls and not self._trust_code:
@@ -171,61 +175,60 @@ class PoolReader:
             path=self.path,
             base=base,
             spec=spec,
-            seed=about.seed,
+            seed=attributes.seed,
             variants=self.k,
-            stored=about.stored_variants,
+            stored=attributes.stored_variants,
         )
         return PoolBuilder(task, Renderer(augmentation.renderer, gpu=augmentation.rendered_on == "cuda"))
 
     @cached_property
     def _samples(self) -> Samples:
-        about = self.attributes
-        base = Path(os.path.normpath(self.path.absolute() / about.originals))
+        attributes = self.attributes
+        base = Path(os.path.normpath(self.path.absolute() / attributes.originals))
         if not base.exists():
             raise AugworthError(
                 f"The originals of {self.path} are not at {base}. Copy them there, or run `augworth prepare`."
             )
-        return Samples(BaseStore(base), "train", self._block_cache, about.spec.get("train_size"), about.seed)
+        return Samples(
+            BaseStore(base), "train", self._block_cache, attributes.spec.get("train_size"), attributes.seed
+        )
 
     @cached_property
     def _mixes_labels(self) -> bool:
         return any((self.weight[variant] != 1).any() for variant in range(self.k))
 
-    def _rooms(self) -> Iterator[np.ndarray]:
-        """For the window in use and the one being read, in turn. Fresh memory would cost as much as the read."""
-        about = self.attributes
-        shape = (min(about.blocks, WINDOW_BLOCKS), *about.x.chunk)
-        return itertools.cycle(np.empty(shape, about.form.dtype) for _ in range(2))
+    def _buffers(self) -> Iterator[np.ndarray]:
+        """Memory for the window in use and the one being read, in turn. Fresh memory costs as much as the read."""
+        attributes = self.attributes
+        shape = (min(attributes.blocks, WINDOW_BLOCKS), *attributes.x.chunk)
+        return itertools.cycle(np.empty(shape, attributes.form.dtype) for _ in range(2))
 
-    def _window(self, variant: int, rooms: Iterator[np.ndarray], blocks: np.ndarray) -> np.ndarray:
-        about = self.attributes
-        if variant >= about.stored_variants:
-            return self.x[variant, window_rows(blocks, about.block, about.samples)]
+    def _window(self, variant: int, buffers: Iterator[np.ndarray], blocks: np.ndarray) -> np.ndarray:
+        attributes = self.attributes
+        if variant >= attributes.stored_variants:
+            return self.x[variant, window_rows(blocks, attributes.block, attributes.samples)]
         if len(blocks) == 1:
             return self._chunk("x", (variant, int(blocks[0])))
         # Blocks are read straight into their places; only the last of the pool is short, and it sorts last.
-        out = next(rooms)
+        out = next(buffers)
 
         def read(block: int, place: np.ndarray) -> int:
             return self._read(self._arrays["x"], (variant, block), into=place).shape[1]
 
         with ThreadPoolExecutor(min(len(blocks), os.cpu_count() or 1)) as readers:
-            return out.reshape(-1, *about.form.shape)[: sum(readers.map(read, blocks.tolist(), out))]
+            count = sum(readers.map(read, blocks.tolist(), out))
+        return out.reshape(-1, *attributes.form.shape)[:count]
 
     def _pixels(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        about = self.attributes
-        if variants.max() >= about.stored_variants:
-            x = self.bound.variants(variants, rows).x
+        attributes = self.attributes
+        if variants.max() >= attributes.stored_variants:
+            x = self.builder.variants(variants, rows).x
             return x if isinstance(x, np.ndarray) else np.asarray(x.cpu())
-        return np.asarray(about.stored_pixels(self._block_cache, partial(self._chunk, "x"), variants, rows))
+        return np.asarray(attributes.stored_pixels(partial(self._chunk, "x"), variants, rows))
 
     def _draw_array(self, name: str) -> LazyArray:
-        dtype = self.attributes.draws[name]
-
-        def read(variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            return gather(np.empty(len(rows), dtype), lambda v: self._chunk(name, (v,)), variants, rows)
-
-        return LazyArray((self.k, len(self)), dtype, 2, read)
+        read = partial(gather, lambda variant: self._chunk(name, (variant,)))
+        return LazyArray((self.k, len(self)), self.attributes.draws[name], 2, read)
 
     def _chunk(self, name: str, index: Index) -> np.ndarray:
         return self._block_cache.get_or_load(

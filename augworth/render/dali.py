@@ -15,13 +15,15 @@ from augworth.store.block_cache import BlockCache, DeviceArray
 
 _BATCH_BYTES = 64 * 2**20
 _BATCH_SAMPLES = 2048
+_FLOAT_BYTES = 4
+_THREADS = 1
 _LINEAR = DALIInterpType.INTERP_LINEAR
 
 Node = Any
 
 
 class CudaBlockCache(BlockCache):
-    """Keeps blocks on the current GPU, so that rendering and training never pass through the host."""
+    """A block cache on the current GPU, so that rendering and training never pass through the host."""
 
     def __init__(self, budget: int) -> None:
         import torch
@@ -45,15 +47,16 @@ class CudaBlockCache(BlockCache):
     def stream(self) -> Any:
         return self._torch.cuda.current_stream(self.device)
 
-    def adopt(self, batch: Any) -> DeviceArray:
+    def as_tensor(self, batch: Any) -> DeviceArray:
         return self._torch.from_dlpack(batch.as_tensor())
 
 
 class DaliRenderer:
-    def __init__(self, budget: int, *, gpu: bool, threads: int = 1) -> None:
+    """Applies primitives through DALI pipelines, which it builds on first use."""
+
+    def __init__(self, budget: int, *, gpu: bool) -> None:
         self._cuda = CudaBlockCache(budget) if gpu else None
         self.block_cache = self._cuda or BlockCache(budget)
-        self._threads = threads
         self._pipelines: dict[tuple[Any, ...], Pipeline] = {}
 
     def apply(
@@ -66,19 +69,19 @@ class DaliRenderer:
     ) -> DeviceArray:
         source, dtype = tuple(data.shape[1:]), str(data.dtype).removeprefix("torch.")
         out = self.block_cache.empty((len(index), *shape), dtype)
-        length = min(max(_BATCH_BYTES // (4 * math.prod(source)), 1), _BATCH_SAMPLES)
-        for start in range(0, len(index), length):
-            span = slice(start, start + length)
-            samples = {"x": data[index[span]]} | (
-                {} if partners is None else {"partner": data[partners[span]]}
-            )
+        batch_size = min(max(_BATCH_BYTES // (_FLOAT_BYTES * math.prod(source)), 1), _BATCH_SAMPLES)
+        for start in range(0, len(index), batch_size):
+            span = slice(start, start + batch_size)
+            samples = {"x": data[index[span]]}
+            if partners is not None:
+                samples["partner"] = data[partners[span]]
             parameters = [
                 self._inputs(step[span], shape if number else source, shape, dtype)
                 for number, step in enumerate(steps)
             ]
             key = (source, shape, dtype, *((type(step), getattr(step, "value", None)) for step in steps))
             if key not in self._pipelines:
-                self._pipelines[key] = self._build(steps, parameters, shape, dtype, length)
+                self._pipelines[key] = self._build(steps, parameters, shape, dtype, batch_size)
             out[span] = self._run(self._pipelines[key], samples, parameters)
         return out
 
@@ -89,7 +92,7 @@ class DaliRenderer:
     def _inputs(
         self, step: Primitive, source: tuple[int, ...], shape: tuple[int, ...], dtype: str
     ) -> list[DeviceArray]:
-        """Noise is as large as the samples, so it is made where they are. All else comes from the host."""
+        """What the step's node is fed. Noise is as large as the samples, so it is made where they are."""
         if not isinstance(step, Noise):
             return list(map(np.ascontiguousarray, _parameters(step, source, shape)))
         if self._cuda:
@@ -102,10 +105,10 @@ class DaliRenderer:
         parameters: list[list[DeviceArray]],
         shape: tuple[int, ...],
         dtype: str,
-        length: int,
+        batch_size: int,
     ) -> Pipeline:
         device_id = self._cuda.device.index if self._cuda else None
-        pipeline = Pipeline(length, self._threads, device_id, prefetch_queue_depth=1, exec_dynamic=True)
+        pipeline = Pipeline(batch_size, _THREADS, device_id, prefetch_queue_depth=1, exec_dynamic=True)
         graph = _Graph(
             shape, DALIDataType.UINT8 if dtype == "uint8" else DALIDataType.FLOAT, gpu=bool(self._cuda)
         )
@@ -129,7 +132,7 @@ class DaliRenderer:
         for name, data in (samples | named).items():
             pipeline.feed_input(name, data, cuda_stream=None if isinstance(data, np.ndarray) else stream)
         batch: Any = pipeline.run(stream)[0]
-        return self._cuda.adopt(batch) if self._cuda else batch.as_array()
+        return self._cuda.as_tensor(batch) if self._cuda else batch.as_array()
 
 
 def _parameters(step: Primitive, source: tuple[int, ...], shape: tuple[int, ...]) -> list[np.ndarray]:
@@ -158,11 +161,12 @@ def _parameters(step: Primitive, source: tuple[int, ...], shape: tuple[int, ...]
 
 
 def _within(spans: np.ndarray, length: int) -> np.ndarray:
+    """(sample, position): whether the position lies in the sample's (start, stop)."""
     return np.asarray((spans[:, :1] <= np.arange(length)) & (np.arange(length) < spans[:, 1:]))
 
 
 class _Graph:
-    """A node per primitive. Operators take arguments from the CPU; arithmetic wants all on one device."""
+    """Builds the DALI node of each primitive. Operators take arguments from the CPU; arithmetic does not."""
 
     def __init__(self, shape: tuple[int, ...], dtype: Any, *, gpu: bool) -> None:
         self.shape, self.dtype, self.gpu = shape, dtype, gpu

@@ -14,16 +14,19 @@ from augworth.store.block_cache import DeviceArray
 if TYPE_CHECKING:
     import torch
 
+_PICKS_PER_WORD = 4
+"""An element picks its quantile with 16 bits of a 64-bit word."""
+
 
 @functools.lru_cache(maxsize=16)
 def grey_levels(distribution: Distribution, scale: tuple[float, ...]) -> np.ndarray:
-    """(channel, quantile), or one row for all channels."""
+    """The noise of each quantile in whole grey levels: (channel, quantile), or one row for all channels."""
     return np.rint(np.outer(scale, noise_quantiles(distribution))).astype(np.int16)
 
 
 def noise_field(step: Noise, shape: tuple[int, ...], *, image: bool) -> np.ndarray:
-    """(sample, *shape): whole grey levels as int16 for images, else float32."""
-    picks = words(step.key, math.ceil(math.prod(shape) / 4)).view(np.uint16)
+    """The noise to add, as (sample, *shape): whole grey levels as int16 for images, else float32."""
+    picks = words(step.key, _word_count(shape)).view(np.uint16)
     return np.asarray(_field(step, picks, shape, image, np.asarray))
 
 
@@ -32,10 +35,14 @@ def noise_tensor(step: Noise, shape: tuple[int, ...], device: "torch.device", *,
     import torch
 
     place = functools.partial(torch.as_tensor, device=device)
-    keys, steps = (
-        place(each.view(np.int64)) for each in (step.key, word_steps(math.ceil(math.prod(shape) / 4)))
-    )
-    return _field(step, signed_words(keys, steps).view(torch.int16).long() & 0xFFFF, shape, image, place)
+    keys = place(step.key.view(np.int64))
+    steps = place(word_steps(_word_count(shape)).view(np.int64))
+    picks = signed_words(keys, steps).view(torch.int16).long() & 0xFFFF
+    return _field(step, picks, shape, image, place)
+
+
+def _word_count(shape: tuple[int, ...]) -> int:
+    return math.ceil(math.prod(shape) / _PICKS_PER_WORD)
 
 
 def _field(
@@ -43,10 +50,10 @@ def _field(
 ) -> DeviceArray:
     picks = picks[:, : math.prod(shape)].reshape(-1, *shape)
     if image:
-        field = place(grey_levels(step.distribution, step.scale))[place(np.arange(len(step.scale))), picks]
+        channels = place(np.arange(len(step.scale)))
+        field = place(grey_levels(step.distribution, step.scale))[channels, picks]
     else:
-        field = place(noise_quantiles(step.distribution)).take(picks) * place(
-            np.array(step.scale, np.float32)
-        )
+        scale = place(np.array(step.scale, np.float32))
+        field = place(noise_quantiles(step.distribution)).take(picks) * scale
     field[place(~step.applied)] = 0
     return field

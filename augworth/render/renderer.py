@@ -20,6 +20,8 @@ DrawsOf = Callable[[np.ndarray, np.ndarray], Draws]
 
 
 class Backend(Protocol):
+    """What applies primitives to samples: the CPU renderer, or DALI."""
+
     block_cache: BlockCache
 
     def apply(
@@ -37,13 +39,18 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class Variants:
+    """Rendered samples, each with its partner's row and the weight of its own label."""
+
     x: DeviceArray
     partner: np.ndarray
     weight: np.ndarray
 
 
 class Renderer:
-    """`budget` is the bytes of blocks to keep at hand; `workers` run users' callables."""
+    """Renders an augmentation's variants, on the CPU or through DALI.
+
+    `budget` is the bytes of blocks to keep at hand; `workers` run users' callables.
+    """
 
     def __init__(
         self, name: RendererName, *, gpu: bool = False, budget: int = 2**30, workers: int = 1
@@ -67,31 +74,33 @@ class Renderer:
         draws_of: DrawsOf | None = None,
     ) -> Variants:
         """Variant `variants[i]` of sample `rows[i]`, from fresh draws or those that `draws_of` has stored."""
-        draws_of, samples, shape = (
-            draws_of or augmentation.draw,
-            augmentation.samples,
-            augmentation.context.shape,
-        )
+        draws_of = draws_of or augmentation.draw
+        samples, shape = augmentation.samples, augmentation.context.shape
         draws = draws_of(variants, rows)
-        before, after = augmentation.lower(draws)
-        if not after:
-            return Variants(
-                self.apply(before, *samples.locate(rows), shape), draws["partner"], draws["weight"]
-            )
+        before_mix, from_mix = augmentation.lower(draws)
+        if not from_mix:
+            x = self._apply(before_mix, *samples.locate(rows), shape)
+            return Variants(x, draws["partner"], draws["weight"])
         parents = np.concatenate([rows, draws["partner"]])
-        if before:
+        if before_mix:
             # A partner takes the earlier steps with its own draws; most are among `rows` anyway.
-            pairs, index = np.unique(np.tile(variants, 2) * len(samples) + parents, return_inverse=True)
-            of_variant, of_row = np.divmod(pairs, len(samples))
-            data = self.apply(
-                augmentation.lower(draws_of(of_variant, of_row))[0], *samples.locate(of_row), shape
-            )
+            distinct, index = np.unique(np.tile(variants, 2) * len(samples) + parents, return_inverse=True)
+            parent_variants, parent_rows = np.divmod(distinct, len(samples))
+            parent_steps, _ = augmentation.lower(draws_of(parent_variants, parent_rows))
+            data = self._apply(parent_steps, *samples.locate(parent_rows), shape)
         else:
             data, index = samples.locate(parents)
-        x = self.apply(after, data, index[: len(rows)], shape, index[len(rows) :])
+        x = self._apply(from_mix, data, index[: len(rows)], shape, partners=index[len(rows) :])
         return Variants(x, draws["partner"], draws["weight"])
 
-    def apply(
+    def augment(
+        self, augmentation: Augmentation, variants: np.ndarray, rows: np.ndarray, x: DeviceArray
+    ) -> DeviceArray:
+        """As `variants`, but applied to `x` in place of the originals. The augmentation cannot mix."""
+        steps, _ = augmentation.lower(augmentation.draw(variants, rows))
+        return self._apply(steps, x, np.arange(len(rows)), augmentation.context.shape)
+
+    def _apply(
         self,
         steps: list[Primitive],
         data: DeviceArray,

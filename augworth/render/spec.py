@@ -16,6 +16,8 @@ RendererName = Literal["cpu", "dali"]
 
 
 class AugmentationSpec(Settings):
+    """An augmentation as it is hashed: its ops, the user's code behind them, and its renderer."""
+
     ops: list[AnyOp]
     code: dict[str, str]
     renderer: RendererName
@@ -34,7 +36,7 @@ class AugmentationSpec(Settings):
         )
 
     def check_code(self) -> None:
-        """Code that was edited after planning must not be stored under the hash of what it was."""
+        """Raise if the code was edited after planning: its variants must not get the old code's hash."""
         if self.of(self.ops, self.renderer, self.rendered_on) != self:
             raise AugworthError(
                 f"The code behind {', '.join(self.code) or 'this augmentation'} is no longer what its variants "

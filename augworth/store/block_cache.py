@@ -15,26 +15,28 @@ DeviceArray = Any
 
 
 class BlockCache:
-    """Host memory. The GPU renderer swaps in a kind whose data lives on the device."""
+    """The blocks used last, up to `budget` bytes, in host memory. The GPU renderer has a kind on the device."""
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        self._kept: OrderedDict[Hashable, DeviceArray] = OrderedDict()
+        self._blocks: OrderedDict[Hashable, DeviceArray] = OrderedDict()
         self._used = 0
         self._lock = threading.RLock()
 
     def get_or_load(self, key: Hashable, read: Callable[[], np.ndarray]) -> DeviceArray:
         """What `read` gives, read again only if it has since had to make room. The newest always stays."""
         with self._lock:
-            if key not in self._kept:
-                self._kept[key] = self.place(read())
-                self._used += self._kept[key].nbytes
-            self._kept.move_to_end(key)
-            while self._used > self.budget and len(self._kept) > 1:
-                self._used -= self._kept.popitem(last=False)[1].nbytes
-            return self._kept[key]
+            if key not in self._blocks:
+                self._blocks[key] = self.place(read())
+                self._used += self._blocks[key].nbytes
+            self._blocks.move_to_end(key)
+            while self._used > self.budget and len(self._blocks) > 1:
+                _, oldest = self._blocks.popitem(last=False)
+                self._used -= oldest.nbytes
+            return self._blocks[key]
 
     def place(self, array: np.ndarray) -> DeviceArray:
+        """`array`, moved to where this cache keeps its blocks."""
         return array
 
     def to_host(self, data: DeviceArray) -> np.ndarray:
@@ -52,12 +54,19 @@ def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
             yield int(keys[positions[0]]), positions
 
 
-def gather(
-    out: DeviceArray, read: Callable[[int], DeviceArray], blocks: np.ndarray, offsets: np.ndarray
-) -> DeviceArray:
-    """Fill `out[i]` with `read(blocks[i])[offsets[i]]`, reading each block once."""
+def gather(read: Callable[[int], DeviceArray], blocks: np.ndarray, offsets: np.ndarray) -> DeviceArray:
+    """A new array whose row i is `read(blocks[i])[offsets[i]]`. Each block is read once."""
+    out = None
     for block, positions in groups(blocks):
-        out[positions] = read(block)[offsets[positions]]
+        rows = read(block)[offsets[positions]]
+        if len(positions) == len(blocks):
+            return rows
+        if out is None:
+            shape = len(blocks), *rows.shape[1:]
+            out = np.empty(shape, rows.dtype) if isinstance(rows, np.ndarray) else rows.new_empty(shape)
+        out[positions] = rows
+        # Let go before the next block is read.
+        del rows
     return out
 
 

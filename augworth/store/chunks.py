@@ -27,7 +27,7 @@ _ENTRY = re.compile(r"^([0-9a-f]{32})  ([\w.]+/c(?:\.\d+)+)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class ArrayLayout:
-    """The layout of one array. `dtype` is a NumPy name, or `TEXT`."""
+    """The name, shape and chunking of one array of a store. `dtype` is a NumPy name, or `TEXT`."""
 
     name: str
     dims: tuple[str, ...]
@@ -49,7 +49,7 @@ class ArrayLayout:
 
 
 class Store:
-    """Any number of processes may write to one store at once, each whole chunks."""
+    """A folder of arrays, read and written a checked chunk at a time. Many processes may write to it at once."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -62,7 +62,7 @@ class Store:
         return FileLock(self._manifest.with_name("lock"))
 
     def read_attributes(self, kind: str, version: int) -> dict[str, Any]:
-        """`kind` is what the `format` attribute must say."""
+        """The root's attributes. `kind` is what the `format` attribute must say."""
         attributes: dict[str, Any] = self._read_node("").get("attributes", {})
         if attributes.get("format") != kind:
             raise AugworthError(f"{self.path} is not an {kind}.")
@@ -99,7 +99,7 @@ class Store:
         self._write_node(array.name, node)
 
     def write(self, array: ArrayLayout, index: Index, values: np.ndarray) -> None:
-        """`values` has the array's rank, and may be shorter than a chunk at the array's end."""
+        """Write one chunk and list it. `values` has the array's rank, and may be short at the array's end."""
         content = _encode(array, values)
         key, checksum = array.key(index), xxhash.xxh3_128_hexdigest(content)
         with atomic_write(self.path / key) as file:
@@ -123,10 +123,10 @@ class Store:
                 content = into.reshape(-1).view(np.uint8)
                 with file.open("rb") as opened:
                     content = content[: opened.readinto(content.data)]
+            elif mapped:
+                content = np.asarray(np.memmap(file, np.uint8, "c"))
             else:
-                content = (
-                    np.asarray(np.memmap(file, np.uint8, "c")) if mapped else np.fromfile(file, np.uint8)
-                )
+                content = np.fromfile(file, np.uint8)
         except (FileNotFoundError, ValueError):
             raise DamagedError(f"{file} is missing or empty.") from None
         checksum = xxhash.xxh3_128_hexdigest(content.data)

@@ -19,6 +19,8 @@ Regime = Literal["none", "lrr", "mrr"]
 
 
 class Frozen(BaseModel):
+    """An immutable record that turns into JSON and back."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
@@ -36,6 +38,8 @@ class DataFacts(Frozen):
 
 
 class Provenance(Frozen):
+    """Where, with what and how fast a run was trained."""
+
     device: str
     renderer: str | None
     precision: str
@@ -48,7 +52,10 @@ class Provenance(Frozen):
 
 
 class Scores(Frozen):
-    """In percent. AUROC is the mean over the classes present, one against the rest."""
+    """How well a model did on one held-out split, in percent.
+
+    AUROC is the mean over the classes present, one against the rest.
+    """
 
     accuracy: float
     balanced_accuracy: float
@@ -56,7 +63,7 @@ class Scores(Frozen):
 
 
 class Invariance(Frozen):
-    """A model on freshly augmented samples of one split."""
+    """How a model's predictions hold up on freshly augmented samples of one split."""
 
     air: float
     neither: float | None
@@ -66,6 +73,8 @@ class Invariance(Frozen):
 
 
 class Linearity(Frozen):
+    """How far a model's output on a blend of two samples is from the blend of its outputs on them."""
+
     gap: float
     confidence: float
     """The mean top probability on the test samples."""
@@ -75,6 +84,8 @@ class Linearity(Frozen):
 
 
 class Record(Frozen):
+    """What run records and probe records share: their identity and their names."""
+
     format_version: int = FORMAT_VERSION
     id: str
     spec: dict[str, Any]
@@ -112,7 +123,7 @@ class RunRecord(Record):
     """Per epoch, the mean over the batches as they were trained on; None where not finite."""
     loss_original: list[float | None]
     loss_augmented: list[float | None]
-    """These two are per epoch, in eval mode, on the probe subset; the last is empty for a baseline."""
+    """These two are per epoch, in eval mode, on a fixed subset; the last is empty for a baseline."""
     data: DataFacts
     provenance: Provenance
 

@@ -28,10 +28,10 @@ def save(path: Path, run_id: str, state: dict[str, Any]) -> None:
 
 
 def load(path: Path, run_id: str) -> dict[str, Any] | None:
-    """None if there is nothing whole to go on from."""
+    """The run's saved state, or None if there is nothing whole to go on from."""
     if not path.exists():
         return None
-    if not _whole(path):
+    if not _is_intact(path):
         log.warning("%s is damaged. Training that run again from the start.", path)
         return None
     try:
@@ -45,8 +45,8 @@ def load(path: Path, run_id: str) -> dict[str, Any] | None:
     return state if state["id"] == run_id else None
 
 
-def _whole(path: Path) -> bool:
-    """Torch writes CRCs but does not check them."""
+def _is_intact(path: Path) -> bool:
+    """Whether the archive matches its CRCs, which torch writes but does not check."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -13,9 +13,16 @@ from augworth.store.base import BaseStore
 from augworth.train.spec import ArmSpec, ArmTask, Limits
 
 _BYTES_PER_ROW = 300
+"""A training sample's label, draws and place in the order."""
+_WINDOWS_IN_FLIGHT = 3
+"""The last, the current and the next, as they change over. A base augmentation copies one more."""
+_BLOCKS_IN_FLIGHT = 8
+_GPU_CACHE_SHARE = 0.25
+"""Of a job's GPU memory, for blocks. The rest is the model's."""
 
 
 def use_device(spec: ArmSpec) -> torch.device:
+    """Set torch's threads and kernels for this run, and give the device that it trains on."""
     torch.set_num_threads(spec.recipe.threads)
     if spec.device == "cpu":
         return torch.device("cpu")
@@ -28,27 +35,30 @@ def use_device(spec: ArmSpec) -> torch.device:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(exact)
     torch.backends.cudnn.benchmark = not exact
-    torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cuda", index)
+    device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    torch.cuda.set_device(device)
+    return device
 
 
 def open_renderer(arms: Sequence[ArmTask], bases: Callable[[Path], BaseStore], limits: Limits) -> Renderer:
-    """All arms of a job share one renderer. It keeps as many blocks as the memory limit leaves room for."""
+    """The one renderer of a job's arms. It keeps as many blocks as the memory limit leaves room for."""
     device = use_device(arms[0].spec)
     specs = [spec for arm in arms for spec in arm.augmentations()]
     name = specs[0].renderer if specs else "cpu"
     on_gpu = name == "dali" and device.type == "cuda"
-    budget = limits.memory_bytes
     if on_gpu:
-        budget = int(torch.cuda.get_device_properties(device).total_memory * limits.gpu_share / 4)
+        budget = int(
+            torch.cuda.get_device_properties(device).total_memory * limits.gpu_share * _GPU_CACHE_SHARE
+        )
     else:
-        budget -= max(_bytes_in_flight(arm.spec, bases(arm.base)) for arm in arms)
+        budget = limits.memory_bytes - max(_bytes_in_flight(arm.spec, bases(arm.base)) for arm in arms)
     return Renderer(name, gpu=on_gpu, budget=max(budget, 0), workers=limits.workers)
 
 
 def _bytes_in_flight(spec: ArmSpec, base: BaseStore) -> int:
-    """Up to three windows as they change over, one more under a base augmentation, some blocks, and the draws."""
+    """The memory that loading a run's samples takes outside the block cache."""
     x = base.arrays("train")[0]
     window = spec.visits(min(x.shape[0], WINDOW_BLOCKS * x.chunk[0]))
-    samples = (4 if spec.base_augmentation else 3) * window + 8 * x.chunk[0]
+    windows = _WINDOWS_IN_FLIGHT + 1 if spec.base_augmentation else _WINDOWS_IN_FLIGHT
+    samples = windows * window + _BLOCKS_IN_FLIGHT * x.chunk[0]
     return samples * base.attributes.form.nbytes + x.shape[0] * _BYTES_PER_ROW

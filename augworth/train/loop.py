@@ -1,97 +1,109 @@
 """The one training loop: CPU or CUDA, one run or many side by side, one process or several."""
 
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import distributed, nn
 
 from augworth.train import checkpoint
-from augworth.train.feed import Batch, Feed
+from augworth.train.loader import Batch, Loader
 from augworth.train.optimizer import Optimizer
+from augworth.train.spec import RunTask
 from augworth.train.stopping import StopPolicy
 
-TRAIN, ORIGINAL, AUGMENTED = range(3)
+CURVES = TRAIN, ORIGINAL, AUGMENTED = range(3)
 
 # Ranks agree on whether to save only this often, because agreeing waits for the GPU.
 _STEPS_PER_VOTE = 16
+_FEW_CLASSES = 8
+_SMALLEST_CURVE_BATCH = 64
 
 
-def losses(logits: torch.Tensor, batch: Batch, smoothing: float = 0.0) -> torch.Tensor:
-    """Per lane, the summed cross-entropy against each sample's two weighted labels."""
-    # Classes go first because torch's softmax is slow along a short last axis.
-    log_probability = logits.mT.log_softmax(1).mT if logits.shape[-1] < 8 else logits.log_softmax(-1)
-    loss = -(log_probability.gather(-1, batch.labels) * batch.weights).sum((1, 2))
+def cross_entropy(
+    logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, smoothing: float = 0.0
+) -> torch.Tensor:
+    """For each run, the loss against each sample's two weighted labels, summed over the batch."""
+    # Torch's softmax is slow along a short last axis.
+    classes_first = logits.shape[-1] < _FEW_CLASSES
+    log_probability = logits.mT.log_softmax(1).mT if classes_first else logits.log_softmax(-1)
+    loss = -(log_probability.gather(-1, labels) * weights).sum((1, 2))
     return (1 - smoothing) * loss - smoothing * log_probability.mean(-1).sum(1) if smoothing else loss
 
 
 class Training:
-    """`curves` is (TRAIN | ORIGINAL | AUGMENTED, epoch, lane); an epoch never reached stays NaN."""
+    """A network being trained on a loader's batches, with its optimiser and loss curves.
+
+    With `resumable`, it goes on from that run's checkpoint, and saves there. `curves` is
+    (TRAIN | ORIGINAL | AUGMENTED, epoch, run); an epoch never reached stays NaN.
+    """
 
     def __init__(
-        self, network: nn.Module, feed: Feed, stop_policy: StopPolicy, saved_at: tuple[Path, str] | None
+        self, network: nn.Module, loader: Loader, stop_policy: StopPolicy, resumable: RunTask | None = None
     ) -> None:
-        self.network, self.feed, self.stop_policy, self._saved_at = network, feed, stop_policy, saved_at
-        self.recipe = feed.spec.recipe
-        self.edges = self.recipe.batch_edges(feed.visits)
-        self.step, self.steps = 0, self.recipe.epochs * (len(self.edges) - 1)
+        self.network, self.loader, self.stop_policy, self._resumable = network, loader, stop_policy, resumable
+        self.recipe, width = loader.spec.recipe, loader.spec.side_by_side
+        self.step, self.steps = 0, self.recipe.epochs * len(loader.batch_sizes)
         self.optimizer = Optimizer(network, self.recipe)
-        self.curves = torch.full(
-            (3, self.recipe.epochs, feed.spec.side_by_side), torch.nan, device=feed.device
-        )
-        self._running = torch.zeros(feed.ranks, feed.spec.side_by_side, device=feed.device)
+        self.curves = torch.full((len(CURVES), self.recipe.epochs, width), torch.nan, device=loader.device)
+        self._epoch_losses = torch.zeros(loader.ranks, width, device=loader.device)
         self._earlier_seconds, self._started = 0.0, time.monotonic()
-        if saved_at and (state := checkpoint.load(*saved_at)):
+        if resumable and (state := checkpoint.load(resumable.checkpoint, resumable.id)):
             network.load_state_dict(state["network"])
             self.optimizer.load(state["optimizer"])
             self.step, self._earlier_seconds = state["step"], state["seconds"]
             self.curves.copy_(state["curves"])
-            self._running[feed.rank] = state["running"][feed.rank]
+            self._epoch_losses[loader.rank] = state["running"][loader.rank]
 
     @property
     def seconds(self) -> float:
         return self._earlier_seconds + time.monotonic() - self._started
 
-    def run(self) -> None:
+    def run(self, advance: Callable[[float], None]) -> None:
+        """Train to the last step. `advance` is told the share of the steps that is done."""
         if self.step == self.steps:
             return
-        feed, recipe, edges, batches = self.feed, self.recipe, self.edges, len(self.edges) - 1
-        forward = self._wrapped()
-        first_epoch, first_batch = divmod(self.step, batches)
-        source = feed.training(first_epoch * feed.visits + edges[first_batch])
-        originals, variants = feed.probe_originals(), feed.probe_variants(first_epoch)
-        running = self._running[feed.rank]
+        loader, recipe, steps_per_epoch = self.loader, self.recipe, len(self.loader.batch_sizes)
+        model, epoch_loss = self._wrapped_network(), self._epoch_losses[loader.rank]
+        originals = loader.curve_originals()
+        variants = loader.curve_variants(self.step // steps_per_epoch) if loader.spec.k else None
         self.stop_policy.saved()
         self.network.train()
-        while self.step < self.steps:
-            epoch, number = divmod(self.step, batches)
-            start, stop = edges[number : number + 2]
-            batch = source.take(feed.share(start, stop))
+        for inputs, labels, weights in loader.batches(self.step):
+            epoch, batch = divmod(self.step, steps_per_epoch)
             self._seed_dropout()
-            loss = losses(forward(batch.x), batch, recipe.label_smoothing)
+            loss = cross_entropy(model(inputs), labels, weights, recipe.label_smoothing)
             # DistributedDataParallel averages over ranks, whose shares of a batch may differ.
-            (loss.sum() * (feed.ranks / (stop - start))).backward()
+            (loss.sum() * (loader.ranks / loader.batch_sizes[batch])).backward()
             self.optimizer.step(recipe.learning_rate(self.step, self.steps))
-            running += loss.detach()
+            epoch_loss += loss.detach()
             self.step += 1
-            if stop == feed.visits:
-                self._close_epoch(
-                    epoch, originals, variants.take(originals.x.shape[1]) if feed.spec.k else None
-                )
-            self._attend()
+            if batch == steps_per_epoch - 1:
+                self._end_epoch(epoch, originals, next(variants) if variants else None)
+            advance(self.step / self.steps)
+            self._save_or_stop_if_due()
+            if self.step == self.steps:
+                break
 
     def save(self) -> None:
-        running = self._of_all_ranks(self._running)
-        if self._saved_at and self.feed.rank == 0:
-            state = {"network": self.network.state_dict(), "optimizer": self.optimizer.state}
-            progress = {"step": self.step, "seconds": self.seconds, "curves": self.curves, "running": running}
-            checkpoint.save(*self._saved_at, state | progress)
+        epoch_losses = self._summed_over_ranks(self._epoch_losses)
+        if self._resumable and self.loader.rank == 0:
+            state = {
+                "network": self.network.state_dict(),
+                "optimizer": self.optimizer.state,
+                "step": self.step,
+                "seconds": self.seconds,
+                "curves": self.curves,
+                "running": epoch_losses,
+            }
+            checkpoint.save(self._resumable.checkpoint, self._resumable.id, state)
         self.stop_policy.saved()
 
-    def _wrapped(self) -> Any:
+    def _wrapped_network(self) -> Any:
+        """The network, shared among ranks and compiled where the recipe says so."""
         module: Any = self.network
-        if self.feed.ranks > 1:
+        if self.loader.ranks > 1:
             module = nn.parallel.DistributedDataParallel(module)
         if not self.recipe.compile:
             return module
@@ -104,41 +116,50 @@ class Training:
         return torch.compile(module, mode=mode, dynamic=False)
 
     def _seed_dropout(self) -> None:
-        """From the step alone, so that neither measuring nor resuming moves a random stream."""
+        """Seed torch from the step alone, so that neither measuring nor resuming moves a random stream."""
+        loader = self.loader
         # The CPU generator keeps only the low 32 bits.
-        seed = hash((self.feed.lanes[0].seed, self.step, self.feed.rank)) % 2**32
-        device = self.feed.device
-        (
-            torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        ).manual_seed(seed)
+        seed = hash((loader.runs[0].seed, self.step, loader.rank)) % 2**32
+        if loader.device.type == "cuda":
+            torch.cuda.default_generators[loader.device.index].manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
 
     @torch.no_grad()
-    def _close_epoch(self, epoch: int, originals: Batch, variants: Batch | None) -> None:
-        self.curves[TRAIN, epoch] = self._of_all_ranks(self._running).sum(0) / self.feed.visits
-        self._running.zero_()
+    def _end_epoch(self, epoch: int, originals: Batch, variants: Batch | None) -> None:
+        """Add the epoch to the curves, and end the training if all its runs have diverged."""
+        self.curves[TRAIN, epoch] = (
+            self._summed_over_ranks(self._epoch_losses).sum(0) / self.loader.epoch_size
+        )
+        self._epoch_losses.zero_()
         self.network.eval()
-        for curve, probe in ((ORIGINAL, originals), (AUGMENTED, variants)):
-            if probe:
-                logits = [self.network(x) for x in probe.x.split(max(self.recipe.batch_size, 64), 1)]
-                self.curves[curve, epoch] = losses(torch.cat(logits, 1), probe) / probe.x.shape[1]
+        self.curves[ORIGINAL, epoch] = self._mean_loss(originals)
+        if variants:
+            self.curves[AUGMENTED, epoch] = self._mean_loss(variants)
         self.network.train()
         if not self.curves[TRAIN, epoch].isfinite().any():
             self.step = self.steps
 
-    def _attend(self) -> None:
-        """Report progress, save when it is time, and stop when asked to."""
-        if self.feed.ranks > 1 and self.step % _STEPS_PER_VOTE:
-            return
-        self.stop_policy.advance(self.step / self.steps)
-        stop, due = self.stop_policy.must_stop(), self.stop_policy.checkpoint_due()
-        if self.feed.ranks > 1:
-            stop, due = self._of_all_ranks(torch.tensor([stop, due], device=self.feed.device).int()).tolist()
-        if stop or due:
+    def _mean_loss(self, samples: Batch) -> torch.Tensor:
+        batches = samples.inputs.split(max(self.recipe.batch_size, _SMALLEST_CURVE_BATCH), 1)
+        logits = torch.cat([self.network(inputs) for inputs in batches], 1)
+        return cross_entropy(logits, samples.labels, samples.weights) / samples.size
+
+    def _save_or_stop_if_due(self) -> None:
+        stop, save = self.stop_policy.must_stop(), self.stop_policy.checkpoint_due()
+        if self.loader.ranks > 1:
+            if self.step % _STEPS_PER_VOTE:
+                return
+            votes = torch.tensor([stop, save], dtype=torch.int32, device=self.loader.device)
+            stop, save = self._summed_over_ranks(votes).tolist()
+        if stop or save:
             self.save()
         if stop:
             raise self.stop_policy.interruption()
 
-    def _of_all_ranks(self, tensor: torch.Tensor) -> torch.Tensor:
-        if self.feed.ranks > 1:
-            distributed.all_reduce(tensor := tensor.clone())
-        return tensor
+    def _summed_over_ranks(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.loader.ranks == 1:
+            return tensor
+        total = tensor.clone()
+        distributed.all_reduce(total)
+        return total

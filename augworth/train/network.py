@@ -1,4 +1,4 @@
-"""Networks as the loop sees them: stored samples (lane, batch, ...) in, logits (lane, batch, class) out."""
+"""Networks as the loop sees them: stored samples (run, batch, ...) in, logits (run, batch, class) out."""
 
 import random
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ from augworth.train.spec import ArmSpec
 
 
 class Network(nn.Module):
-    """One lane. A seed gives every arm the same initial weights, on any device."""
+    """One run's model, behind the normalisation of its inputs.
+
+    A seed gives every arm the same initial weights, on any device.
+    """
 
     scale: torch.Tensor
     shift: torch.Tensor
@@ -42,7 +45,9 @@ class Network(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.normalise(x[0])
         if x.ndim == 4:
-            x = (x.expand(-1, -1, -1, self.channels) if self.channels else x).permute(0, 3, 1, 2)
+            if self.channels:
+                x = x.expand(-1, -1, -1, self.channels)
+            x = x.permute(0, 3, 1, 2)
             x = x if self._channels_last else x.contiguous()
         with torch.autocast(x.device.type, torch.bfloat16, self.mixed_precision):
             logits = self.body(x)
@@ -53,18 +58,18 @@ class Network(nn.Module):
 
 
 class SideBySide(nn.Module):
-    """Many MLPs as one batched matrix product per layer. No lane sees another's numbers."""
+    """Many MLPs as one batched matrix product per layer. No run sees another's numbers."""
 
-    def __init__(self, lanes: Sequence[Network]) -> None:
+    def __init__(self, networks: Sequence[Network]) -> None:
         super().__init__()
-        self._lanes = list(lanes)
-        layers = list(zip(*map(_linears, lanes), strict=True))
+        self._networks = list(networks)
+        layers = list(zip(*map(_linears, networks), strict=True))
         self.weights = nn.ParameterList(torch.stack([one.weight.T for one in layer]) for layer in layers)
         self.biases = nn.ParameterList(torch.stack([one.bias[None] for one in layer]) for layer in layers)
         self._layers = list(zip(self.weights, self.biases, strict=True))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        first = self._lanes[0]
+        first = self._networks[0]
         x = first.normalise(x)
         with torch.autocast(x.device.type, torch.bfloat16, first.mixed_precision):
             for number, (weight, bias) in enumerate(self._layers):
@@ -72,10 +77,10 @@ class SideBySide(nn.Module):
         return x.float()
 
     @torch.no_grad()
-    def hand_back(self) -> None:
-        """Copy each lane's weights into the network that it came from."""
-        for number, lane in enumerate(self._lanes):
-            for linear, (weight, bias) in zip(_linears(lane), self._layers, strict=True):
+    def copy_to_networks(self) -> None:
+        """Copy each run's weights into the network that it came from."""
+        for number, network in enumerate(self._networks):
+            for linear, (weight, bias) in zip(_linears(network), self._layers, strict=True):
                 linear.weight.copy_(weight[number].T)
                 linear.bias.copy_(bias[number, 0])
 

@@ -7,8 +7,12 @@ from torch.optim.sgd import sgd
 
 from augworth.train.recipe import Recipe
 
+_ADAM_BETA2, _ADAM_EPS = 0.999, 1e-8
+
 
 class Optimizer:
+    """SGD, Adam or AdamW on a network's parameters, as the recipe says."""
+
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
         self._recipe = recipe
         self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -21,31 +25,20 @@ class Optimizer:
     def step(self, lr: float) -> None:
         """Applies the gradients, and clears them."""
         recipe = self._recipe
-        gradients = {n: each.grad for n, each in enumerate(self._parameters) if each.grad is not None}
-        lists: list[list] = [self._parameters, *self.state.values()]
-        parameters, momentum, *adams = ([tensors[n] for n in gradients] for tensors in lists)
-        shared: dict = {"lr": lr, "weight_decay": recipe.decay, "maximize": False, "fused": True}
+        used = [n for n, parameter in enumerate(self._parameters) if parameter.grad is not None]
+        parameters: list[torch.Tensor] = [self._parameters[n] for n in used]
+        gradients: list = [parameter.grad for parameter in parameters]
+        state: dict[str, list] = {name: [tensors[n] for n in used] for name, tensors in self.state.items()}
+        options: dict = {"lr": lr, "weight_decay": recipe.decay, "maximize": False, "fused": True}
         if recipe.optimizer == "sgd":
-            shared |= {"momentum": recipe.momentum, "dampening": 0, "nesterov": recipe.nesterov}
+            options |= {"momentum": recipe.momentum, "dampening": 0, "nesterov": recipe.nesterov}
             sgd(
-                parameters,
-                [*gradients.values()],
-                [*momentum] if recipe.momentum else [None] * len(momentum),
-                **shared,
+                parameters, gradients, state["momentum"] if recipe.momentum else [None] * len(used), **options
             )
         else:
-            shared |= {"beta1": recipe.momentum, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
-            decoupled = recipe.optimizer == "adamw"
-            adam(
-                parameters,
-                [*gradients.values()],
-                momentum,
-                adams[0],
-                [],
-                adams[1],
-                decoupled_weight_decay=decoupled,
-                **shared,
-            )
+            options |= {"beta1": recipe.momentum, "beta2": _ADAM_BETA2, "eps": _ADAM_EPS, "amsgrad": False}
+            options["decoupled_weight_decay"] = recipe.optimizer == "adamw"
+            adam(parameters, gradients, state["momentum"], state["squares"], [], state["steps"], **options)
         for parameter in parameters:
             parameter.grad = None
 

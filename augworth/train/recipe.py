@@ -9,8 +9,12 @@ from augworth.settings import Settings
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
+_ADAMW_DECAY = 0.01
+
 
 class Recipe(Settings):
+    """The optimiser, schedule, batch size and precision of a run."""
+
     epochs: int = Field(32, ge=1, le=100_000, description="Results come from the last one.")
     batch_size: int = Field(
         64, ge=2, description="Over all GPUs of a run. A last batch of one joins the one before."
@@ -47,8 +51,10 @@ class Recipe(Settings):
 
     @property
     def decay(self) -> float:
-        # AdamW's usual 0.01 would be a heavy L2 penalty under the other two.
-        return 0.01 * (self.optimizer == "adamw") if self.weight_decay is None else self.weight_decay
+        """The weight decay in force. AdamW's usual one would be a heavy L2 penalty under the other two."""
+        if self.weight_decay is not None:
+            return self.weight_decay
+        return _ADAMW_DECAY if self.optimizer == "adamw" else 0.0
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -19,15 +19,25 @@ from augworth.train.recipe import Recipe
 ALGORITHM_VERSION = 1
 """Raise it with any change to what training or measuring gives; every run is then redone."""
 
-PROBE_SAMPLES = 256
+CURVE_SAMPLES = 256
 """The training samples on which the loss curves are taken."""
+PROBE_SAMPLES = CURVE_SAMPLES
 
 SIDE_BY_SIDE = 64
-"""A multiple of every vector width, so that no lane falls into a kernel's differently rounded tail."""
+"""How many tiny runs train as one. A multiple of every vector width, so that no run falls into a kernel's
+differently rounded tail."""
+
+# The most that a run may have, to train side by side.
+_TINY_MULTIPLY_ADDS = 5000
+_BRIEF_SAMPLES = 2048
+_BRIEF_VISITS = 250_000
 
 
 class ArmSpec(Settings):
-    """A run, but for its seed. What does not bear on an arm is None, so that studies share it."""
+    """All that decides the runs of one arm, apart from their seeds.
+
+    What does not bear on an arm is None, so that studies share it.
+    """
 
     data: str
     train_size: int | None = None
@@ -45,31 +55,38 @@ class ArmSpec(Settings):
     version: int = Field(default_factory=lambda: ALGORITHM_VERSION)
 
     def visits(self, samples: int) -> int:
-        """In one epoch."""
+        """How many samples an epoch trains on, counting an appended variant as one."""
         return samples * (2 if self.lrr_originals == "append" else 1)
 
     def steps(self, samples: int) -> int:
         return self.recipe.epochs * (len(self.recipe.batch_edges(self.visits(samples))) - 1)
 
     def variant_shape(self, form: SampleFormat) -> tuple[int, ...]:
-        """Under a base augmentation variants keep the stored margin, from which it then crops."""
+        """The shape that variants are rendered at. They keep the stored margin for a base augmentation to crop."""
         return form.shape if self.base_augmentation else form.view
 
     def identity(self) -> dict[str, Any]:
-        """Where a weights file lies decides nothing: `model_code` has its hash."""
+        """What a run's name is the hash of, with its seed. `model_code` stands in for a weights file's path."""
         spec = self.spec()
         spec["model"].pop("weights", None)
         return spec
 
 
 def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe) -> int:
-    """Only runs that take a moment alone: a group is padded to full width, and keeps no checkpoint."""
-    tiny = isinstance(model, Mlp) and form.kind == "points" and model.multiply_adds(form) <= 5000
-    brief = samples <= 2048 and samples * recipe.epochs <= 250_000
+    """How many such runs train in one loop.
+
+    More than one only where they take a moment: a group is padded to full width, and keeps no checkpoint.
+    """
+    tiny = (
+        isinstance(model, Mlp) and form.kind == "points" and model.multiply_adds(form) <= _TINY_MULTIPLY_ADDS
+    )
+    brief = samples <= _BRIEF_SAMPLES and samples * recipe.epochs <= _BRIEF_VISITS
     return SIDE_BY_SIDE if tiny and brief and recipe.gpus == 1 and not recipe.compile else 1
 
 
 class ProbeTask(Frozen):
+    """A probe record to write: a baseline's model, measured under one augmentation."""
+
     id: str
     path: Path
     name: str
@@ -77,6 +94,8 @@ class ProbeTask(Frozen):
 
 
 class RunTask(Frozen):
+    """One seed of an arm to train, with the place of its record."""
+
     id: str
     path: Path
     seed: int
@@ -87,8 +106,15 @@ class RunTask(Frozen):
     def checkpoint(self) -> Path:
         return self.path.with_suffix(".checkpoint.pt")
 
+    @property
+    def weights(self) -> Path:
+        """A baseline's final weights, kept so that an augmentation added later needs no new baseline."""
+        return self.path.with_suffix(".weights.pt")
+
 
 class ArmTask(Frozen):
+    """The runs of one arm that a job is to complete, with the names that their records get."""
+
     spec: ArmSpec
     base: Path
     dataset: str
@@ -97,12 +123,13 @@ class ArmTask(Frozen):
     runs: list[RunTask]
 
     def augmentations(self) -> list[AugmentationSpec]:
-        """One for each distinct piece of users' code, and one for none."""
+        """All that the job renders for this arm: its own, the base augmentation and its probes'."""
         probed = (probe.augmentation for run in self.runs for probe in run.probes)
         specs = filter(None, [self.spec.augmentation, self.spec.base_augmentation, *probed])
-        return list({str(spec.code): spec for spec in specs}.values())
+        return list({spec.model_dump_json(): spec for spec in specs}.values())
 
     def check_code(self) -> None:
+        """Raise if the user's code is no longer what these runs were planned with."""
         for augmentation in self.augmentations():
             augmentation.check_code()
         if self.spec.model.code() != self.spec.model_code:
@@ -127,4 +154,5 @@ class Pace(NamedTuple):
 
 
 def probe_spec(run_id: str, augmentation: dict[str, Any]) -> dict[str, Any]:
+    """What a probe record's name is the hash of."""
     return {"baseline": run_id, "augmentation": augmentation}

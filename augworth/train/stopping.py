@@ -20,6 +20,8 @@ class Interrupted(Exception):
 
 @dataclass
 class StopPolicy:
+    """When a job saves its state, when it has to stop, and whom it tells of its progress."""
+
     checkpoint_seconds: float = 300
     deadline: float = math.inf
     """As `time.time()`."""
@@ -34,6 +36,7 @@ class StopPolicy:
         return time.monotonic() - self._saved >= self.checkpoint_seconds
 
     def saved(self) -> None:
+        """Start the time to the next checkpoint anew."""
         self._saved = time.monotonic()
 
     def interruption(self) -> Interrupted:

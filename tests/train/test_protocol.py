@@ -10,9 +10,9 @@ from augworth.jobs.training import train
 from augworth.pool.builder import PoolBuilder
 from augworth.render.renderer import Renderer
 from augworth.store.chunks import Store
-from augworth.train import feed
-from augworth.train.feed import Feed
-from augworth.train.lane import RunData
+from augworth.train import loader
+from augworth.train.data import RunData
+from augworth.train.loader import Loader
 from augworth.train.network import Network
 from augworth.train.optimizer import Optimizer
 from augworth.train.recipe import Recipe
@@ -28,10 +28,10 @@ RAND_AUGMENT = [{"call": {"path": "torchvision.transforms.v2.RandAugment"}}]
 
 
 def stream(task, base, rank=0, ranks=1):
-    """All that the run trains on, as (x, labels, weights), and the visits of one epoch."""
-    source = Feed([RunData(task.spec, task.runs[0], base, Renderer("cpu"))], torch.device("cpu"), rank, ranks)
-    batch = source.training(0).take(source.share(0, source.visits) * task.spec.recipe.epochs)
-    return [tensor[0].numpy() for tensor in batch]
+    """All that the run trains on, as (x, labels, weights)."""
+    data = RunData(task.spec, task.runs[0], base, Renderer("cpu"))
+    batches = Loader([data], torch.device("cpu"), rank, ranks).batches()
+    return [torch.cat(tensors, 1)[0].numpy() for tensors in zip(*batches, strict=True)]
 
 
 def rows_of(x, *candidates):
@@ -197,7 +197,7 @@ def test_a_run_side_by_side_does_not_depend_on_its_neighbours(tmp_path, bases):
 
 def test_streaming_gives_what_memory_gives(tmp_path, bases, monkeypatch):
     expected = [trained(arm(tmp_path, bases(block=block), MIXED, 2)).numbers for block in (4, 16)]
-    monkeypatch.setattr(feed, "_PIECE_BYTES", 1)
+    monkeypatch.setattr(loader, "_PIECE_BYTES", 1)
     assert [
         trained(arm(tmp_path, bases(block=block), MIXED, 2), memory_bytes=0).numbers for block in (4, 16)
     ] == expected
