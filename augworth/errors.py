@@ -2,7 +2,7 @@
 
 
 class AugworthError(Exception):
-    """The message names the cause and the fix."""
+    """A failure that the user can mend. The message names the cause and the fix."""
 
 
 class DamagedError(AugworthError):

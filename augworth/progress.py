@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from augworth.text import duration
 
-_FIRST_SECONDS, _BAR = 10.0, 20
+_FIRST_SECONDS, _LONGEST_SILENCE_SECONDS, _BAR = 10.0, 300.0, 20
 
 
 def share(advance: Callable[[float], None], done: int, items: int) -> Callable[[float], None]:
@@ -15,7 +15,7 @@ def share(advance: Callable[[float], None], done: int, items: int) -> Callable[[
 
 
 class Progress:
-    """Silent for short jobs; the lines of a long one thin out to one in five minutes."""
+    """A job's progress lines. A short job prints none, and a long one's thin out to one in five minutes."""
 
     def __init__(self, label: str) -> None:
         self._label, self._next = label, _FIRST_SECONDS
@@ -26,7 +26,7 @@ class Progress:
         self._start = self._start or (time.monotonic(), fraction)
         elapsed, gained = time.monotonic() - self._start[0], fraction - self._start[1]
         if elapsed >= self._next and gained > 0 and fraction < 1:
-            self._next = elapsed + min(max(elapsed / 4, _FIRST_SECONDS), 300)
+            self._next = elapsed + min(max(elapsed / 4, _FIRST_SECONDS), _LONGEST_SILENCE_SECONDS)
             bar = ("#" * round(fraction * _BAR)).ljust(_BAR, ".")
             left = duration(elapsed / gained * (1 - fraction))
             print(f"{self._label} [{bar}] {fraction:4.0%}, ETA {left}", file=sys.stderr, flush=True)

@@ -13,6 +13,8 @@ Choice = TypeVar("Choice")
 
 
 class Settings(BaseModel):
+    """A section of the config: frozen, typed, and with no unknown key."""
+
     # Schemas are built on first use, because every job imports far more of them than it needs.
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True

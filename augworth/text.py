@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
@@ -17,5 +17,6 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{seconds / size:,.{seconds < 10 * size:d}f} {unit}"
+            digits = 1 if seconds < 10 * size else 0
+            return f"{seconds / size:,.{digits}f} {unit}"
     return f"{seconds:.0f} s"

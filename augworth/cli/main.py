@@ -45,7 +45,7 @@ def plan(
     from augworth.cli.forecast import show_forecast
     from augworth.cli.stages import load_plan
 
-    show_forecast(load_plan(studies, configfile), probe=probe)
+    show_forecast(load_plan(studies, configfile), timed=probe)
 
 
 @app.command()

@@ -48,6 +48,8 @@ AnyDataset = Annotated[Dataset, BeforeValidator(parse_dataset), PlainSerializer(
 
 
 class DatasetEntry(Settings):
+    """A dataset as the config names it, with the augmentations that it defines for itself."""
+
     source: AnyDataset
     augmentations: dict[str, Ops] = Field(
         {}, description="Augmentations that this dataset defines for itself."
@@ -55,6 +57,8 @@ class DatasetEntry(Settings):
 
 
 class ModelEntry(Settings):
+    """A model as the config names it, with its own changes to a study's recipe."""
+
     source: AnyModel
     train: dict[str, Any] = Field({}, description="`train` keys that override a study's for this model.")
 
@@ -71,6 +75,8 @@ def _beside(key: str) -> BeforeValidator:
 
 
 class Study(Settings):
+    """A comparison of augmentations: on which data and models, in which regimes, with how many seeds."""
+
     description: str = Field("", description="A sentence for the report.")
     datasets: Several[str] = Field(min_length=1, description="Names from `datasets`.")
     models: Several[str] = Field(min_length=1, description="Names from `models`.")
@@ -100,6 +106,8 @@ class Study(Settings):
 
 
 class Cluster(Settings):
+    """The names and limits of a SLURM cluster."""
+
     partition: str | None = Field(None, description="For all jobs; unset is the cluster's default.")
     gpu_partition: str | None = Field(None, description="For the jobs that use a GPU, if another.")
     account: str | None = Field(None, description="The account to charge.")
@@ -111,6 +119,8 @@ class Cluster(Settings):
 
 
 class Config(Settings):
+    """The whole config, merged and checked."""
+
     run: Several[str] = Field(["auto"], description="The studies to run. `auto` is all whose data is there.")
     results: Path = Field(Path("results"), description="The folder for all that augworth writes.")
     renderer: Literal["auto", "dali", "cpu"] = Field(

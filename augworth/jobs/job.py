@@ -15,11 +15,15 @@ from augworth.train.spec import ArmTask
 
 
 class DownloadWork(Frozen):
+    """Fetch one file of an official release."""
+
     stage: Literal["download"] = "download"
     item: Download
 
 
 class PrepareWork(Frozen):
+    """Decode raw data into a base store."""
+
     stage: Literal["prepare"] = "prepare"
     dataset: AnyDataset
     spec: dict[str, Any]
@@ -30,12 +34,16 @@ class PrepareWork(Frozen):
 
 
 class PoolWork(Frozen):
+    """Fill pools, or one share of their chunks."""
+
     stage: Literal["pool"] = "pool"
     pools: list[PoolTask]
     part: tuple[int, int] = (0, 1)
 
 
 class TrainWork(Frozen):
+    """Train runs one after another, and write their records."""
+
     stage: Literal["train"] = "train"
     arms: list[ArmTask]
     memory_bytes: int
@@ -43,12 +51,16 @@ class TrainWork(Frozen):
 
 
 class AggregateWork(Frozen):
+    """Make a study's tables and figures."""
+
     stage: Literal["aggregate"] = "aggregate"
     outline: StudyOutline
     stamp: str
 
 
 class ReportWork(Frozen):
+    """Write the HTML report."""
+
     stage: Literal["report"] = "report"
     path: Path
     folders: list[Path]
@@ -63,6 +75,8 @@ Work = Annotated[
 
 
 class Job(Frozen):
+    """One process's work, with the resources that it needs."""
+
     rule: str
     name: str
     summary: str

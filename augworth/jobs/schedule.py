@@ -10,12 +10,12 @@ from typing import Any
 
 from augworth.jobs.job import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
 from augworth.jobs.packing import LONGEST_JOB, job_seconds, packs
-from augworth.plan import sizing
+from augworth.plan import cost
 from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.gpus import try_gpus
 from augworth.plan.outline import read_stamp, run_path, stamp_of, study_stamp
 from augworth.plan.plan import PendingRun, Plan, PlannedStudy
-from augworth.plan.pools import Pools
+from augworth.plan.pools import PoolBudget
 from augworth.pool.layout import PoolTask
 from augworth.store.base import complete_marker
 from augworth.store.identity import slug
@@ -27,11 +27,12 @@ _FIRST = ("other", "train_lrr", "pool", "prepare")
 
 
 class Schedule:
-    """Jobs by key, each after those it waits for."""
+    """The jobs that a plan calls for, by key, each after those that it waits for."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.jobs = plan, dict[str, Job]()
         self.order = sorted(plan.studies, key=_cost_class)
+        self.pools = PoolBudget(plan)
         self._study: PlannedStudy | None = None
         self._prepared: dict[Path, list[str]] = {}
         self._pooled: dict[Path, tuple[int, list[str]]] = {}
@@ -39,9 +40,7 @@ class Schedule:
 
     def add_everything(self) -> "Schedule":
         studies = self.plan.studies
-        self.pools = Pools(
-            self.plan, ((d.arm, d.seed) for s in studies for d in s.pending if d.arm.spec.regime == "lrr")
-        )
+        self.pools.allot((d.arm, d.seed) for s in studies for d in s.pending if d.arm.spec.regime == "lrr")
         aggregated = []
         for study in self.order:
             self._study = study
@@ -61,7 +60,7 @@ class Schedule:
             ]
             for study in self.plan.studies
         }
-        self.pools = Pools(self.plan, itertools.chain(*runs.values()))
+        self.pools.allot(itertools.chain(*runs.values()))
         for study in self.plan.studies:
             self._pool(study, runs[study.name])
         return self
@@ -78,12 +77,12 @@ class Schedule:
             self._add("download", data.name, f"download {item.path}", DownloadWork(item=item), [])
             for item in data.source.downloads()
         ]
-        seconds = sizing.prepare_seconds(data)
-        threads = sizing.WORKERS if seconds > 3 else 1
-        mem_mb = sizing.prepare_mb(data, threads)
+        seconds = cost.prepare_seconds(data)
+        threads = cost.WORKERS if seconds > 3 else 1
+        mem_mb = cost.prepare_mb(data, threads)
         parts = min(math.ceil(seconds / threads / LONGEST_JOB * 4), 64) if self.plan.on_cluster else 1
         work = PrepareWork(
-            dataset=data.source, spec=data.survey.spec, path=data.path, cache=self.plan.results.cache
+            dataset=data.source, spec=data.info.spec, path=data.path, cache=self.plan.results.cache
         )
 
         def add(part: tuple[int, int] | None) -> str:
@@ -119,11 +118,11 @@ class Schedule:
         largest: dict[Path, tuple[Arm, PoolTask]] = {}
         for arm, seed in sorted(runs, key=lambda run: run[0].spec.k):
             task = self.pools.task(arm, seed)
-            if not self.pools.has(task) and self._pooled.get(task.path, (0, []))[0] < task.variants:
+            if not self.pools.is_filled(task) and self._pooled.get(task.path, (0, []))[0] < task.variants:
                 largest[task.path] = arm, task
 
         def seconds(pool: tuple[Arm, PoolTask]) -> float:
-            return sizing.pool_seconds(*pool)
+            return cost.pool_seconds(*pool)
 
         target, gpu = self._target_seconds(study), study.engine == ("cuda", "dali")
         for pack in packs(sorted(largest.values(), key=lambda pool: pool[1].path), seconds, target):
@@ -132,8 +131,8 @@ class Schedule:
             after += [key for task in tasks for key in self._pooled.get(task.path, (0, []))[1]]
             parts = min(max(math.floor(total / target), 1), 64)
             costs = {
-                "threads": max(map(sizing.pool_threads, arms)),
-                "mem_mb": max(sizing.pool_mb(arm, gpu=gpu) for arm in arms),
+                "threads": max(map(cost.pool_threads, arms)),
+                "mem_mb": max(cost.pool_mb(arm, gpu=gpu) for arm in arms),
                 "seconds": total / parts,
                 "gpus": gpu,
                 "gpu_slots": gpu,
@@ -152,7 +151,7 @@ class Schedule:
         for pending in study.pending:
             if any(key not in self._recorded_by for key in _record_ids(pending)):
                 runs = kinds[
-                    pending.arm.spec.regime, pending.arm.spec.recipe.gpus, sizing.gpu_slots(pending.arm)
+                    pending.arm.spec.regime, pending.arm.spec.recipe.gpus, cost.gpu_slots(pending.arm)
                 ]
                 # Two names for one dataset share a baseline, which is measured for both.
                 same = runs.get(pending.id)
@@ -165,7 +164,7 @@ class Schedule:
             ordered = sorted(
                 runs.values(), key=lambda pending: (pending.arm.data.name, pending.arm.model, pending.seed)
             )
-            for pack in packs(ordered, lambda pending: pending.seconds, self._target_seconds(study)):
+            for pack in packs(ordered, lambda pending: pending.seconds(), self._target_seconds(study)):
                 self._train_job(study, pack)
         waits = [self._recorded_by.get(key) for pending in study.pending for key in _record_ids(pending)]
         return list(filter(None, waits))
@@ -197,11 +196,11 @@ class Schedule:
                 checkpoint_seconds=60 * config.checkpoint_minutes,
             ),
             after,
-            threads=max(sizing.train_threads(pending.arm) for pending in pack),
-            mem_mb=max(sizing.train_mb(pending.arm, memory) for pending in pack),
-            seconds=sum(pending.seconds for pending in pack),
+            threads=max(cost.train_threads(pending.arm) for pending in pack),
+            mem_mb=max(cost.train_mb(pending.arm, memory) for pending in pack),
+            seconds=sum(pending.seconds() for pending in pack),
             gpus=first.spec.recipe.gpus * (first.spec.device == "cuda"),
-            gpu_slots=sizing.gpu_slots(first),
+            gpu_slots=cost.gpu_slots(first),
         )
         for record_id in (record_id for pending in pack for record_id in _record_ids(pending)):
             self._recorded_by.setdefault(record_id, key)
@@ -217,7 +216,7 @@ class Schedule:
             AggregateWork(outline=outline, stamp=stamp),
             f"{study.name}: tables and figures in {outline.folder}",
         )
-        costs = {"mem_mb": sizing.aggregate_mb(study.arms), "seconds": 10 + study.runs / 100}
+        costs = {"mem_mb": cost.aggregate_mb(study.arms), "seconds": 10 + study.runs / 100}
         return [self._add("aggregate", study.name, summary, work, after, **costs)]
 
     def _report(self, after: list[str]) -> None:

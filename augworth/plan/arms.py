@@ -1,7 +1,9 @@
 """A study, expanded into its arms and runs."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,10 @@ from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
 from augworth.errors import AugworthError
 from augworth.plan.engines import Engine
+from augworth.pool.layout import PoolSpec
 from augworth.prepare.dataset import Dataset, DatasetInfo
 from augworth.render.spec import AugmentationSpec
+from augworth.store.base import default_block_size
 from augworth.store.identity import digest, slug
 from augworth.train.recipe import Recipe
 from augworth.train.spec import ArmSpec, probe_spec, side_by_side
@@ -19,21 +23,38 @@ from augworth.train.spec import ArmSpec, probe_spec, side_by_side
 
 @dataclass(frozen=True)
 class SurveyedDataset:
-    """A dataset of the config, surveyed."""
+    """A dataset of the config, with what is known of its base store before that is built."""
 
     name: str
     source: Dataset
-    survey: DatasetInfo
+    info: DatasetInfo
     id: str
     path: Path
 
     @property
     def train_samples(self) -> int:
-        return self.source.train_size or self.survey.sizes["train"]
+        return self.source.train_size or self.info.sizes["train"]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(self.info.sizes.values()) * self.info.form.nbytes
+
+    @property
+    def block_size(self) -> int:
+        return self.source.block_size or default_block_size(self.info.form, self.info.sizes["train"])
+
+    @property
+    def block_bytes(self) -> int:
+        return self.info.form.nbytes * min(self.block_size, max(self.info.sizes.values()))
+
+    def blocks(self, samples: int) -> int:
+        return math.ceil(samples / self.block_size)
 
 
 @dataclass(frozen=True)
 class Arm:
+    """One regime of one augmentation, or a baseline, on one dataset and model: a run for each seed."""
+
     spec: ArmSpec
     data: SurveyedDataset
     model: str
@@ -44,6 +65,25 @@ class Arm:
     fraction: float = 1.0
     probed: dict[str, AugmentationSpec] = field(default_factory=dict)
     """For the baseline: the augmentations that it is measured under."""
+
+    @cached_property
+    def calls_user_code(self) -> bool:
+        specs = [self.spec.augmentation, self.spec.base_augmentation, *self.probed.values()]
+        return any(spec.code for spec in specs if spec)
+
+    @cached_property
+    def pool(self) -> PoolSpec:
+        """What an LRR arm's pools hold."""
+        spec = self.spec
+        assert spec.augmentation is not None
+        shape = spec.variant_shape(self.data.info.form)
+        return PoolSpec(
+            data=spec.data, train_size=spec.train_size, shape=shape, augmentation=spec.augmentation
+        )
+
+    @cached_property
+    def pool_id(self) -> str:
+        return digest(self.pool.spec())
 
     def label(self, seed: int) -> str:
         regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
@@ -62,7 +102,7 @@ def check_fit(config: Config, name: str, datasets: list[SurveyedDataset]) -> Non
 
 
 def _incompatibilities(config: Config, study: Study, data: SurveyedDataset) -> Iterator[str]:
-    form, available, classes = data.survey.form, data.survey.sizes["train"], data.survey.classes
+    form, available, classes = data.info.form, data.info.sizes["train"], data.info.classes
     context = OpContext(form.kind, form.shape, form.view, ())
     for name in [*study.augmentations, *filter(None, [study.base_augmentation])]:
         if problem := incompatibility(config.ops(data.name)[name], context):
@@ -102,7 +142,7 @@ def _arms(config: Config, study: Study, data: SurveyedDataset, model: str, engin
             model_code=code,
             recipe=recipe,
             device=engine.device,
-            side_by_side=side_by_side(source, data.survey.form, samples, recipe),
+            side_by_side=side_by_side(source, data.info.form, samples, recipe),
             base_augmentation=base,
             **keys,
         )

@@ -7,11 +7,11 @@ from functools import cached_property
 from augworth.analyse.study import StudyOutline
 from augworth.config.schema import Config, Study
 from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
+from augworth.plan.cost import Pace, guessed_pace, probe_seconds, run_seconds
 from augworth.plan.engines import Engine, allowed_engines, best_engine, check_engine
 from augworth.plan.outline import outline, probe_path
 from augworth.plan.results import Results
 from augworth.plan.selection import select
-from augworth.plan.sizing import probe_seconds, run_seconds
 from augworth.store.identity import digest
 from augworth.train.spec import ProbeTask
 
@@ -29,13 +29,16 @@ class PendingRun:
     def id(self) -> str:
         return self.arm.run_ids[self.seed]
 
-    @property
-    def seconds(self) -> float:
-        return self.trains * run_seconds(self.arm) + len(self.probes) * probe_seconds(self.arm)
+    def seconds(self, pace: Pace | None = None) -> float:
+        pace = pace or guessed_pace(self.arm)
+        training = run_seconds(self.arm, pace) if self.trains else 0
+        return training + len(self.probes) * probe_seconds(self.arm, pace)
 
 
 @dataclass(frozen=True)
 class PlannedStudy:
+    """A study's arms, and those of their runs that are still to be done."""
+
     name: str
     engine: Engine
     arms: list[Arm]
@@ -52,10 +55,12 @@ class PlannedStudy:
 
     @cached_property
     def seconds(self) -> float:
-        return sum(pending.seconds for pending in self.pending)
+        return sum(run.seconds() for run in self.pending)
 
 
 class Plan:
+    """The studies of one call, set against what the results folder already holds."""
+
     def __init__(
         self, config: Config, targets: Iterable[str] = ("all",), *, on_cluster: bool = False
     ) -> None:
@@ -64,6 +69,9 @@ class Plan:
         self._slower_because: str | None = None
         chosen, self.skipped = select(config, targets)
         self.studies = [self._study(name) for name in chosen]
+
+    def surveyed(self) -> list[SurveyedDataset]:
+        return list(self.data.values())
 
     def check_hardware(self) -> None:
         for study in self.studies:

@@ -1,55 +1,90 @@
-"""The pools that a set of LRR runs reads, within the disk budget."""
+"""The pools that LRR runs read, and which of their variants keep their pixels within the disk budget."""
 
+import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from augworth.plan import budget
+from augworth.errors import DamagedError
 from augworth.plan.arms import Arm
 from augworth.plan.plan import Plan
-from augworth.plan.sizing import base_bytes
-from augworth.pool.layout import PoolSpec, PoolTask, pixel_bytes
+from augworth.pool.layout import PoolTask, pixel_bytes, read_attributes
 from augworth.store.base import complete_marker
+from augworth.store.chunks import Store
 
 
-class Pools:
-    def __init__(self, plan: Plan, runs: Iterable[tuple[Arm, int]]) -> None:
-        self._results = plan.results
-        self._places: dict[str, tuple[Path, PoolSpec]] = {}
-        self.wanted: dict[Path, budget.PoolSize] = {}
-        for arm, seed in runs:
-            path, spec = self._place(arm, seed)
-            k = max(arm.spec.k, self.wanted.get(path, budget.PoolSize()).variants)
-            self.wanted[path] = budget.PoolSize(
-                k, k, pixel_bytes(arm.data.survey.form, spec.shape, arm.samples)
-            )
-        self.existing = budget.existing_pools(plan.results.pools) if self.wanted else {}
-        if (gigabytes := plan.config.disk_budget_gb) is None:
-            bases = {
-                d.path: base_bytes(d) for d in plan.data.values() if not complete_marker(d.path).exists()
-            }
-            allowed = budget.default_budget(plan.results.pools, self.existing, sum(bases.values()))
-        else:
-            allowed = gigabytes * 1e9
-        self.stored = budget.allot(self.wanted, self.existing, allowed)
+@dataclass(frozen=True)
+class PoolSize:
+    """How many variants a pool has, and how many of them keep their pixels, at `variant_bytes` each."""
+
+    variants: int = 0
+    stored: int = 0
+    variant_bytes: int = 0
+
+
+class PoolBudget:
+    """Shares the disk budget out among the pools that are asked for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._allotted: dict[Path, PoolSize] = {}
+
+    @cached_property
+    def existing(self) -> dict[Path, PoolSize]:
+        pools = {}
+        for path in self._plan.results.pools.glob("*/*/seed-*.zarr"):
+            try:
+                about = read_attributes(Store(path))
+            except DamagedError:
+                continue
+            pools[path] = PoolSize(about.variants, about.stored_variants, about.samples * about.form.nbytes)
+        return pools
+
+    def allot(self, runs: Iterable[tuple[Arm, int]]) -> None:
+        """For these arms and seeds. First variants go first, because every k reads them."""
+        wanted: dict[Path, PoolSize] = {}
+        for arm, seed in sorted(runs, key=lambda run: run[0].spec.k):
+            variant_bytes = pixel_bytes(arm.data.info.form, arm.pool.shape, arm.samples)
+            wanted[self._plan.results.pool(arm, seed)] = PoolSize(arm.spec.k, 0, variant_bytes)
+        if not wanted:
+            return
+        held = self.existing | self._allotted
+        left = self._budget - _stored_bytes(held)
+        stored = {path: held.get(path, PoolSize()).stored for path in wanted}
+        for variant in range(max(pool.variants for pool in wanted.values())):
+            for path, pool in wanted.items():
+                if stored[path] == variant < pool.variants and pool.variant_bytes <= left:
+                    stored[path] += 1
+                    left -= pool.variant_bytes
+        for path, pool in wanted.items():
+            self._allotted[path] = PoolSize(pool.variants, stored[path], pool.variant_bytes)
 
     def task(self, arm: Arm, seed: int) -> PoolTask:
-        (path, spec), k = self._place(arm, seed), arm.spec.k
-        return PoolTask(
-            path=path, base=arm.data.path, spec=spec, seed=seed, variants=k, stored=min(k, self.stored[path])
-        )
+        path, k = self._plan.results.pool(arm, seed), arm.spec.k
+        stored = min(k, self._allotted[path].stored)
+        return PoolTask(path=path, base=arm.data.path, spec=arm.pool, seed=seed, variants=k, stored=stored)
 
-    def has(self, task: PoolTask) -> bool:
-        held = self.existing.get(task.path, budget.PoolSize())
+    def is_filled(self, task: PoolTask) -> bool:
+        held = self.existing.get(task.path, PoolSize())
         return held.variants >= task.variants and held.stored >= task.stored
 
-    def _place(self, arm: Arm, seed: int) -> tuple[Path, PoolSpec]:
-        spec, key = arm.spec, arm.run_ids[0]
-        if key not in self._places:
-            assert spec.augmentation is not None
-            shape = spec.variant_shape(arm.data.survey.form)
-            pool = PoolSpec(
-                data=spec.data, train_size=spec.train_size, shape=shape, augmentation=spec.augmentation
-            )
-            self._places[key] = self._results.pool_folder(arm.data.name, arm.augmentation, pool), pool
-        folder, pool = self._places[key]
-        return folder / f"seed-{seed}.zarr", pool
+    @cached_property
+    def _budget(self) -> float:
+        """Unless set, half of what would be free with no pool, so that call after call never creeps past it."""
+        plan = self._plan
+        if plan.config.disk_budget_gb is not None:
+            return plan.config.disk_budget_gb * 1e9
+        to_come = {
+            data.path: data.nbytes for data in plan.surveyed() if not complete_marker(data.path).exists()
+        }
+        return (free_bytes(plan.results.pools) + _stored_bytes(self.existing) - sum(to_come.values())) / 2
+
+
+def free_bytes(folder: Path) -> int:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    return shutil.disk_usage(nearest).free
+
+
+def _stored_bytes(pools: dict[Path, PoolSize]) -> int:
+    return sum(pool.stored * pool.variant_bytes for pool in pools.values())

@@ -4,12 +4,12 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from augworth.pool.layout import PoolSpec
-from augworth.store.identity import HASH_LENGTH, digest, slug
+from augworth.plan.arms import Arm
+from augworth.store.identity import HASH_LENGTH, slug
 
 
 class Results:
-    """Records and base stores are found by their hash, so renaming a thing does not compute it again."""
+    """The results folder. Things are found in it by their hash, so renaming one does not compute it again."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -38,8 +38,8 @@ class Results:
             base_id, found[0] if found else self.folder / f"base/{slug(dataset)}-{base_id}"
         )
 
-    def pool_folder(self, dataset: str, augmentation: str, spec: PoolSpec) -> Path:
-        return self.pools / slug(dataset) / f"{slug(augmentation)}-{digest(spec.spec())}"
+    def pool(self, arm: Arm, seed: int) -> Path:
+        return self.pools / f"{slug(arm.data.name)}/{slug(arm.augmentation)}-{arm.pool_id}/seed-{seed}.zarr"
 
     def study(self, name: str) -> Path:
         return self.folder / "studies" / name

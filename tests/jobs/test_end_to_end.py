@@ -7,8 +7,7 @@ from contextlib import chdir
 import pytest
 
 import augworth
-from augworth.cli.forecast import pacer
-from augworth.jobs.forecast import forecasts
+from augworth.jobs.forecast import Forecaster
 from augworth.jobs.schedule import Schedule
 from tests.jobs.project import Project, tiny
 from tests.prepare import trees
@@ -172,7 +171,8 @@ def test_the_forecast_is_near_what_is_then_written(tmp_path):
     config["studies"]["tiny"]["train"]["batch_size"] = 300
     project = Project(tmp_path, config)
     with chdir(tmp_path):
-        (forecast,) = forecasts(Schedule(project.plan()).add_everything(), pacer(timed=True), timed=True)
+        plan = project.plan()
+        forecast = Forecaster(Schedule(plan).add_everything(), timed=True).cost(plan.studies[0])
     project.command("train")
     files = [file for file in project.results.rglob("*") if file.is_file()]
     assert forecast.bytes == pytest.approx(sum(file.stat().st_size for file in files), rel=0.1)

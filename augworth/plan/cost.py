@@ -1,0 +1,136 @@
+"""What work takes in time and memory. It sizes jobs and feeds `augworth plan`, and changes no result."""
+
+import math
+from typing import NamedTuple
+
+from augworth.evaluate.sizes import LINEARITY_PAIRS
+from augworth.plan.arms import Arm, SurveyedDataset
+from augworth.plan.gpus import SLOTS_PER_GPU
+from augworth.pool.layout import PoolTask
+from augworth.pool.order import WINDOW_BLOCKS
+from augworth.train.spec import PROBE_SAMPLES
+
+MB = 10**6
+INTERPRETER_MB, TORCH_MB, CUDA_MB, DECODER_MB = 500, 1200, 3000, 200
+WORKERS = 8
+"""The most cores that one job decodes on, or runs a user's callable on."""
+
+_MULTIPLY_ADDS_A_SECOND = {"cpu": 8e10, "cuda": 1e13}
+_SHORTEST_STEP_SECONDS = {"cpu": 1e-3, "cuda": 8e-3}
+_RENDERED_BYTES_A_SECOND = 2e8
+_CALL_SECONDS, _CHUNK_SECONDS, _RECORD_SECONDS, _DRAW_SECONDS = 5e-4, 0.002, 0.015, 1e-6
+_DECODE_SECONDS = {"points": 1e-6, "series": 2e-5, "spectrogram": 0.05, "image": 0.01}
+_THUMBNAIL_BYTES, _THUMBNAIL_SECONDS = 10_000, 1e-3
+_ACTIVATION_BYTES, _LOGIT_BYTES, _PREDICTION_BYTES = 50, 24, 8
+# A batch within both of these leaves room on a GPU for three more runs.
+_SMALL_BATCH_PIXELS, _SMALL_BATCH_MULTIPLY_ADDS = 2**19, 2.5e11
+
+
+class Pace(NamedTuple):
+    """Seconds per sample: to train on it, to predict it, and to render a variant of it."""
+
+    train: float
+    predict: float
+    render: float
+
+
+def guessed_pace(arm: Arm) -> Pace:
+    """From the model's arithmetic and the samples' size, without running anything."""
+    spec, form = arm.spec, arm.data.info.form
+    predict = spec.model.multiply_adds(form) / (_MULTIPLY_ADDS_A_SECOND[spec.device] * spec.recipe.threads)
+    overhead = _SHORTEST_STEP_SECONDS[spec.device] / (spec.recipe.batch_size * spec.side_by_side)
+    render = form.nbytes / _RENDERED_BYTES_A_SECOND
+    if arm.calls_user_code:
+        render = _CALL_SECONDS + 3 * render
+    # The backward pass costs twice the forward one.
+    return Pace(3 * predict + overhead, predict, render)
+
+
+def run_seconds(arm: Arm, pace: Pace) -> float:
+    """To train one run, with its loss curves, and to evaluate it."""
+    spec, epochs, tested = arm.spec, arm.spec.recipe.epochs, arm.data.info.sizes["test"]
+    passes = 2 if spec.augmentation else 1
+    predicted = passes * (epochs * min(arm.samples, PROBE_SAMPLES) + arm.samples + tested)
+    predicted += 2 * min(tested, LINEARITY_PAIRS)
+    rendered_share = (spec.augment_prob or 0) if spec.regime == "mrr" else 0
+    rendered_share += 1 if spec.base_augmentation else 0
+    return (
+        _RECORD_SECONDS
+        + epochs * spec.visits(arm.samples) * pace.train / spec.recipe.gpus
+        + predicted * pace.predict
+        + epochs * arm.samples * rendered_share * pace.render
+    )
+
+
+def probe_seconds(arm: Arm, pace: Pace) -> float:
+    """To measure a trained baseline under one augmentation."""
+    return _RECORD_SECONDS / 2 + (arm.samples + arm.data.info.sizes["test"]) * (pace.predict + pace.render)
+
+
+def prepare_seconds(data: SurveyedDataset) -> float:
+    """On one core."""
+    form = data.info.form
+    thumbnails = form.kind == "image" and form.nbytes < _THUMBNAIL_BYTES
+    return sum(data.info.sizes.values()) * (_THUMBNAIL_SECONDS if thumbnails else _DECODE_SECONDS[form.kind])
+
+
+def pool_seconds(arm: Arm, task: PoolTask) -> float:
+    pixels = _CHUNK_SECONDS + arm.samples * guessed_pace(arm).render
+    draws = _CHUNK_SECONDS + arm.samples * _DRAW_SECONDS
+    return task.stored * pixels + task.variants * draws
+
+
+def prepare_mb(data: SurveyedDataset, threads: int) -> int:
+    return TORCH_MB + round((3 * data.block_bytes / MB + DECODER_MB) * threads)
+
+
+def pool_threads(arm: Arm) -> int:
+    return WORKERS if arm.calls_user_code else 1
+
+
+def pool_mb(arm: Arm, *, gpu: bool) -> int:
+    blocks = WINDOW_BLOCKS * arm.data.block_bytes / MB
+    return round(INTERPRETER_MB + blocks + (CUDA_MB if gpu else 0) + _workers_mb(arm, WORKERS))
+
+
+def aggregate_mb(arms: list[Arm]) -> int:
+    predictions = sum(len(arm.run_ids) * arm.data.info.sizes["test"] for arm in arms)
+    return round(2 * INTERPRETER_MB + _PREDICTION_BYTES * predictions / MB)
+
+
+def train_threads(arm: Arm) -> int:
+    recipe = arm.spec.recipe
+    if arm.spec.device == "cpu":
+        return recipe.threads * recipe.gpus
+    return recipe.gpus * max(recipe.threads, WORKERS if arm.calls_user_code else 2)
+
+
+def train_mb(arm: Arm, memory_bytes: int) -> int:
+    spec, data = arm.spec, arm.data
+    window = min(WINDOW_BLOCKS * data.block_bytes, data.nbytes)
+    everything = data.nbytes * (4 + (spec.k if spec.regime == "lrr" else 0))
+    samples = max(min(everything, memory_bytes), 4 * window) / MB
+    # Activations grow about as the square root of the work per position.
+    positions = math.prod(data.info.form.view[:-1])
+    width = math.sqrt(spec.model.multiply_adds(data.info.form) / positions)
+    activations = spec.recipe.batch_size * positions * width * _ACTIVATION_BYTES / MB
+    process = TORCH_MB + samples + (CUDA_MB if spec.device == "cuda" else activations)
+    # Several ranks have a process beside them that evaluates.
+    processes = 1 if spec.recipe.gpus == 1 else spec.recipe.gpus + 1
+    logits = _LOGIT_BYTES * data.info.sizes["test"] * data.info.classes / MB
+    return round(processes * process + logits + _workers_mb(arm, train_threads(arm)))
+
+
+def gpu_slots(arm: Arm) -> int:
+    spec, form = arm.spec, arm.data.info.form
+    if spec.device == "cpu":
+        return 0
+    small = (
+        spec.recipe.batch_size * math.prod(form.view[:-1]) <= _SMALL_BATCH_PIXELS
+        and spec.recipe.batch_size * spec.model.multiply_adds(form) <= _SMALL_BATCH_MULTIPLY_ADDS
+    )
+    return 1 if small and spec.recipe.gpus == 1 else SLOTS_PER_GPU * spec.recipe.gpus
+
+
+def _workers_mb(arm: Arm, workers: int) -> float:
+    return workers * TORCH_MB / 2 if arm.calls_user_code else 0
