@@ -1,6 +1,7 @@
 """Writing a base store. Every step can be killed and run again, and keeps what is intact."""
 
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ from filelock import FileLock
 from augworth.errors import AugworthError, DamagedError
 from augworth.prepare.blocks import Block, Decoder, ProgressCallback, cut_blocks
 from augworth.prepare.contents import SPLITS, Sample, notify, shuffle_key
-from augworth.prepare.dataset import Dataset
+from augworth.prepare.dataset import BAND_AXIS, Dataset
+from augworth.prepare.guard import RawData, close_journal, guarded, notes_folder, staging_folder
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import Moments, merge, moments
+from augworth.prepare.workspace import DecodedSamples, Workspace
 from augworth.store.base import (
     FORMAT,
     FORMAT_VERSION,
@@ -26,25 +29,24 @@ from augworth.store.chunks import Store
 from augworth.store.files import sweep_partials, write_text
 from augworth.store.records import DataFacts
 
-BAND_AXIS = 1
 
-
-def prepare_part(
+def prepare_stores(
     dataset: Dataset,
-    spec: dict[str, Any],
-    path: Path,
+    specs: Mapping[Path, dict[str, Any]],
     *,
+    cache: Path,
     workers: int,
-    part: int,
-    parts: int,
     progress: ProgressCallback | None = None,
 ) -> None:
-    """Decode share `part` (from 0) of `parts`. `prepare` must follow, once all shares are done."""
-    if not 0 <= part < parts:
-        raise AugworthError(f"There is no part {part} of {parts}: parts count from 0.")
-    builder = _StoreBuilder(dataset, spec, path, workers, progress)
-    share = builder.blocks[part::parts]
-    builder.write_raw([block for block, found in builder.summaries(share).items() if not found])
+    """Write whatever is missing or damaged in the stores of one dataset, such as its folds.
+
+    `progress` is given the samples decoded, and to decode, in each pass over them.
+    """
+    raw = RawData(dataset, list(specs.values()), cache)
+    with ExitStack() as stack:
+        decoded = stack.enter_context(closing(DecodedSamples(cache))) if len(specs) > 1 else None
+        for path, spec in specs.items():
+            _prepare_store(dataset, spec, path, raw, Workspace(cache, workers, progress, decoded))
 
 
 def prepare(
@@ -55,22 +57,61 @@ def prepare(
     workers: int,
     progress: ProgressCallback | None = None,
 ) -> None:
-    """Write whatever is missing or damaged. `progress` is given samples decoded, and to decode."""
+    prepare_stores(
+        dataset, {path: spec}, cache=path / "manifest" / "cache", workers=workers, progress=progress
+    )
+
+
+def prepare_part(
+    dataset: Dataset,
+    spec: dict[str, Any],
+    path: Path,
+    *,
+    cache: Path | None = None,
+    workers: int,
+    part: int,
+    parts: int,
+    progress: ProgressCallback | None = None,
+) -> None:
+    """Decode share `part` (from 0) of `parts`. `prepare_stores` must follow, once all shares are done."""
+    if not 0 <= part < parts:
+        raise AugworthError(f"There is no part {part} of {parts}: parts count from 0.")
+    cache = cache or path / "manifest" / "cache"
+    raw = RawData(dataset, [spec], cache)
+    _refuse_foreign_store(path)
+    with guarded(path, raw):
+        builder = _StoreBuilder(dataset, spec, path, Workspace(cache, workers, progress))
+        share = builder.blocks[part::parts]
+        builder.write_raw([block for block, found in builder.summaries(share).items() if not found])
+
+
+def _prepare_store(
+    dataset: Dataset, spec: dict[str, Any], path: Path, raw: RawData, workspace: Workspace
+) -> None:
+    _refuse_foreign_store(path)
     marker = complete_marker(path)
     marker.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(marker.with_name("prepare.lock")):
-        builder = _StoreBuilder(dataset, spec, path, workers, progress)
-        summaries = builder.summaries(builder.blocks)
-        lacking = [block for block, found in summaries.items() if not found]
-        if lacking:
-            marker.unlink(missing_ok=True)
-        written = builder.write(lacking)
+        with guarded(path, raw):
+            builder = _StoreBuilder(dataset, spec, path, workspace)
+            summaries = builder.summaries(builder.blocks)
+            lacking = [block for block, found in summaries.items() if not found]
+            if lacking:
+                marker.unlink(missing_ok=True)
+            written = builder.write(lacking)
         builder.finish({block: found or written[block] for block, found in summaries.items()})
+        close_journal(path)
         for folder in path.glob("**/"):
             sweep_partials(folder)
         # Left alone if it is there, because a newer marker would make the workflow run jobs again.
         if not marker.exists():
             write_text(marker, "")
+
+
+def _refuse_foreign_store(path: Path) -> None:
+    """Stop before writing over a newer format, or over a Zarr store of someone else's."""
+    with suppress(DamagedError):
+        Store(path).read_attributes(FORMAT, FORMAT_VERSION)
 
 
 class _BlockSummary(NamedTuple):
@@ -88,28 +129,15 @@ def _summarise(values: np.ndarray) -> _BlockSummary:
 class _StoreBuilder:
     """Writes the blocks, labels and attributes of one base store."""
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        spec: dict[str, Any],
-        path: Path,
-        workers: int,
-        progress: ProgressCallback | None,
-    ) -> None:
-        if problem := dataset.missing():
-            raise AugworthError(problem)
+    def __init__(self, dataset: Dataset, spec: dict[str, Any], path: Path, workspace: Workspace) -> None:
         self._spec = spec
         self._store = Store(path)
-        with suppress(DamagedError):
-            # Refuses to write over a newer format, or over a Zarr store of someone else's.
-            self._store.read_attributes(FORMAT, FORMAT_VERSION)
-        self._notes = complete_marker(path).parent / "notes"
-        self._contents = dataset.contents(self._notes)
+        self._notes = notes_folder(path)
+        self._contents = workspace.reusing(dataset.store_contents(spec, self._notes, workspace))
         self._contents.check()
         self._form = self._contents.form
-        self._decoder = Decoder(self._contents, workers, progress)
-        # Spectrograms wait here until the whole training split has given the bands' statistics.
-        self._staging = Store(self._notes / "staging") if self._form.kind == "spectrogram" else None
+        self._decoder = Decoder(self._contents, workspace.workers, workspace.progress)
+        self._staging = Store(staging_folder(path)) if self._form.kind == "spectrogram" else None
         self._skipped: list[str] = []
         self._arrange(dataset)
         if dataset.may_skip():

@@ -3,8 +3,8 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,24 @@ class Sample(NamedTuple):
     """A name that is the same on every machine. It decides the sample's place in the store."""
     location: Any
     """What `Contents.decode` takes."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A user's samples, with what their layout or list says about them."""
+
+    samples: list[Sample]
+    groups: dict[str, str] = field(default_factory=dict)
+    """By source. A sample that is not named is a group of its own."""
+    folds: dict[str, int] = field(default_factory=dict)
+    """By source, from 0, if the data has official folds."""
+    files: list[str] = field(default_factory=list)
+    """Every file that is read, lists included."""
+    folders: list[str] = field(default_factory=list)
+    """Every folder in which a new name could change the listing."""
+
+    def has_held_out(self) -> bool:
+        return any(sample.split != "train" for sample in self.samples)
 
 
 class DatasetSummary(Frozen):
@@ -83,3 +101,9 @@ def rows(split: str, values: np.ndarray, labels: np.ndarray) -> list[Sample]:
 def notify(message: str) -> None:
     """Tell the user something that does not stop the run."""
     print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def notify_once(message: str) -> None:
+    """For what is noticed anew each time that a dataset is listed."""
+    notify(message)

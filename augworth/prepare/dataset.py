@@ -4,22 +4,31 @@ The workflow imports this and all of `sources` whenever it is parsed, so they im
 libraries inside functions.
 """
 
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field, PositiveInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Contents, DatasetSummary
+from augworth.prepare.contents import Contents, DatasetSummary, UnreadableError, shuffle_key
 from augworth.prepare.download import Download
 from augworth.prepare.memo import memo
+from augworth.prepare.statistics import moments
+from augworth.prepare.workspace import Workspace
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
 from augworth.store.identity import digest
 
 # Keys that say where data is, or act after prepare. Whatever they bring is in the fingerprint.
-NOT_CONTENT = ("train_size", "path", "labels", "url", "checksums")
+NOT_CONTENT = ("train_size", "path", "labels", "columns", "subfolders", "url", "checksums")
+BAND_AXIS = 1
+HELD_OUT_VERSION = 1
+"""Raise it when the same store and groups come to give another held-out file."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,18 @@ class DatasetInfo:
     form: SampleFormat
     sizes: dict[str, int]
     classes: int
-    """These two are estimates before a download, and count files that will be skipped."""
+    """These two are estimates before a download, and count files that will be skipped.
+
+    Where augworth splits, keeping copies together may move samples between `train` and `test`.
+    """
+    fold: int | None = None
+    held_out_id: str = ""
+    """A hash of all that decides the store's held-out file."""
+
+
+def held_out_id(spec: dict[str, Any], groups: str | None = None) -> str:
+    """`groups` is a hash of the samples' groups, unless the spec decides them."""
+    return digest([spec, groups, HELD_OUT_VERSION])
 
 
 class Dataset(Settings):
@@ -56,21 +76,51 @@ class Dataset(Settings):
         """The files of the official release that are needed and not yet on disk."""
         return []
 
-    def survey(self, cache: Path) -> DatasetInfo:
-        if (problem := self.missing()) and not self.downloads():
+    def require_data(self) -> None:
+        """Stop unless the raw data is there, or can be downloaded."""
+        problem = self.missing()
+        if problem and not self.downloads():
             raise AugworthError(problem)
+
+    def survey(self, cache: Path) -> DatasetInfo:
+        return self.describe(cache)[0]
+
+    def describe(self, cache: Path) -> list[DatasetInfo]:
+        """The dataset's base stores: one for each fold, or a single one."""
+        self.require_data()
         spec = self.spec(*NOT_CONTENT) | {"data": self.fingerprint(cache), "version": self.version}
-        spec |= self.amendments(cache / digest(spec))
         summary = self.summary(cache / digest(spec))
-        return DatasetInfo(spec, summary.form, summary.sizes, summary.classes)
+        return [DatasetInfo(spec, summary.form, summary.sizes, summary.classes, None, held_out_id(spec))]
+
+    def few_samples(self, count: int, cache: Path) -> np.ndarray:
+        """Up to `count` training samples, about as they will be stored, to try a transform or a model on."""
+        contents = self.contents(cache / digest(self.describe(cache)[0].spec))
+        training = [sample for sample in contents.samples if sample.split == "train"]
+        training.sort(key=lambda sample: shuffle_key(sample.source, "order"))
+
+        def readable() -> Iterator[np.ndarray]:
+            for sample in training:
+                with suppress(UnreadableError):
+                    yield contents.decode(sample.location)
+
+        form = contents.form
+        values = np.array(list(itertools.islice(readable(), count)), form.dtype).reshape(-1, *form.shape)
+        if form.kind != "spectrogram" or not len(values):
+            return values
+        bands = moments(values, BAND_AXIS)
+        return ((values - bands.mean[:, None, None]) / bands.scale[:, None, None]).astype(form.dtype)
+
+    def raw_files(self) -> list[str]:
+        """The files that `contents` reads, which must not change while it does."""
+        return []
+
+    def groups(self, sources: list[str]) -> dict[str, str]:
+        """For a published dataset: the group of each sample that is not independent of the others."""
+        return {}
 
     def fingerprint(self, cache: Path) -> str | None:
         """A hash of the raw data; None where the keys alone decide it."""
         return None
-
-    def amendments(self, notes: Path) -> dict[str, Any]:
-        """Additions to the spec, for data that an earlier version stored otherwise. Other data keeps its name."""
-        return {}
 
     def summary(self, notes: Path) -> DatasetSummary:
         """The samples' shape and counts. A type that knows them without `contents` says so here."""
@@ -80,6 +130,10 @@ class Dataset(Settings):
     def contents(self, notes: Path) -> Contents:
         """List the samples. `notes` is a folder for memos that hold for as long as the spec does."""
         raise NotImplementedError
+
+    def store_contents(self, spec: dict[str, Any], notes: Path, workspace: Workspace) -> Contents:
+        """The samples, split as in the store that `spec` describes."""
+        return self.contents(notes)
 
     def may_skip(self) -> bool:
         """Whether unreadable samples are left out instead of stopping prepare."""

@@ -1,16 +1,20 @@
 """A hash of files' names and contents, which is cheap to take again while they are untouched."""
 
 import hashlib
+import itertools
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import xxhash
 
+from augworth.errors import AugworthError
 from augworth.prepare.contents import notify
 from augworth.prepare.download import Download
 from augworth.prepare.memo import recall, remember
@@ -27,6 +31,16 @@ THREADS = 8
 new_md5 = partial(hashlib.md5, usedforsecurity=False)
 
 
+class ChangedError(AugworthError):
+    """Raw files are no longer those that the work was planned from."""
+
+    def __str__(self) -> str:
+        return (
+            "The dataset's raw files have changed since this call began, so nothing read from them was kept. "
+            "Run it again once nothing writes to them."
+        )
+
+
 class FileStamp(NamedTuple):
     """A file's size and times, which every write changes."""
 
@@ -37,17 +51,15 @@ class FileStamp(NamedTuple):
 
 def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
     """A hash of `files`, which maps relative names to paths. Only files whose stamp is new are read."""
-    stamps = {path: _stamp(path) for path in files.values()}
-    listing = xxhash.xxh3_128()
-    for name, path in files.items():
-        listing.update(repr((name, path, *stamps[path])).encode())
+    stamp = stamp_files(files.values())
+    listing = xxhash.xxh3_128("\0".join([stamp, *files, *files.values()]).encode(errors="backslashreplace"))
     # A shortcut past the table of sums, which takes seconds to load for ImageNet.
     shortcut = cache / f"fingerprint-{listing.hexdigest()}.memo"
     result: str | None = recall(shortcut)
     if result is None:
-        sums, settled = _sums(root, stamps, cache)
+        sums, settled = _sums(root, {path: _stamp(path) for path in files.values()}, cache)
         result = digest(sorted((name, sums[path]) for name, path in files.items()))
-        if settled:
+        if settled and stamp_files(files.values()) == stamp:
             remember(shortcut, result)
     return result
 
@@ -59,6 +71,48 @@ def release_fingerprint(release: list[Download], cache: Path) -> str:
     for path, item in present.items():
         item.check(sums[path])
     return digest(sorted(item.md5 for item in release))
+
+
+def stamp_files(paths: Iterable[str]) -> str:
+    """A hash of the files' sizes and times, which any write to one of them changes."""
+    numbers = itertools.chain.from_iterable(map(_stamp, paths))
+    return xxhash.xxh3_128_hexdigest(np.fromiter(numbers, np.int64).data)
+
+
+@contextmanager
+def unchanged(paths: list[str]) -> Iterator[None]:
+    """Raise a ChangedError at the end if one of the files was written to meanwhile."""
+    before = stamp_files(paths)
+    yield
+    if stamp_files(paths) != before:
+        raise ChangedError
+
+
+def memo_while_untouched(file: Path, compute: Callable[[], tuple[Any, list[str], list[str]]]) -> Any:
+    """A value that is worked out again only when what it came from has changed.
+
+    `compute` returns the value, the files that it read and the folders that it listed.
+    """
+    known = recall(file)
+    if known and _state(known["files"], known["folders"]) == known["state"]:
+        return known["value"]
+    horizon = time.time_ns() - SETTLE_SECONDS * 1e9
+    value, files, folders = compute()
+    state = _state(files, folders)
+    # Taken after the state, this shows that the state is the one that `compute` saw.
+    last_change = max((_stamp(path).changed for path in files + folders), default=0)
+    if files and last_change < horizon:
+        remember(file, {"value": value, "files": files, "folders": folders, "state": state})
+    return value
+
+
+def _state(files: list[str], folders: list[str]) -> str:
+    # By their names, because on some mounts a new file leaves its folder's times alone.
+    names = xxhash.xxh3_128()
+    for folder in folders:
+        with suppress(OSError):
+            names.update(os.fsencode("/".join([folder, *sorted(os.listdir(folder)), "\0"])))  # noqa: PTH208
+    return stamp_files(files) + names.hexdigest()
 
 
 def _stamp(path: str) -> FileStamp:

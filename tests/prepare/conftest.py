@@ -2,28 +2,36 @@ import itertools
 
 import pytest
 
-from augworth.prepare.build import prepare
+from augworth.prepare.build import prepare_stores
+from augworth.prepare.workspace import Workspace
 from augworth.store.base import BaseStore
 from tests.prepare.stores import dataset
 
 
 @pytest.fixture
 def survey(tmp_path):
-    return lambda keys: dataset(keys).survey(tmp_path / "cache")
+    """The description of a dataset's only store, or of its first fold."""
+    return lambda keys: dataset(keys).describe(tmp_path / "cache")[0]
 
 
 @pytest.fixture
 def build(tmp_path, survey):
     """Prepare into a new folder or into `path`, and hold the survey to what it promised."""
-    numbers = itertools.count()
+    numbers, cache = itertools.count(), tmp_path / "cache"
+
+    def has_copies(keys):
+        return dataset(keys).copies(dataset(keys).listing(), Workspace(cache, 1))
 
     def run(keys, path=None, workers=2, progress=None):
         path, promised = path or tmp_path / f"store-{next(numbers)}", survey(keys)
-        prepare(dataset(keys), promised.spec, path, workers=workers, progress=progress)
+        prepare_stores(dataset(keys), {path: promised.spec}, cache=cache, workers=workers, progress=progress)
         store = BaseStore(path)
         facts = store.attributes.facts
         assert (store.attributes.form, len(facts.classes)) == (promised.form, promised.classes)
-        assert facts.sizes == promised.sizes or facts.skipped
+        assert sum(facts.sizes.values()) + len(facts.skipped) == sum(promised.sizes.values())
+        # Only copies, which are looked for later, make a fold differ from its plan.
+        if not facts.skipped and (promised.fold is None or not has_copies(keys)):
+            assert facts.sizes == promised.sizes
         return store
 
     return run

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import Sample
-from augworth.prepare.listing.splitting import hold_out
+from augworth.prepare.splits.assign import hold_out
 from tests.prepare import trees
 from tests.prepare.stores import dataset, read
 
@@ -49,10 +49,10 @@ def test_everyday_folders_just_work(folder, build, tmp_path):
 
 def test_a_name_that_is_not_utf8_is_kept(folder, build):
     try:
-        keys = folder([os.fsdecode(b"train/a/caf\xe9.png"), "test/b/1.png"])
+        keys = folder([os.fsdecode(b"train/a/caf\xe9.png"), "train/b/2.png", "test/b/1.png"])
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
-    assert read(build(keys), "train").sources == ["train/a/caf\\xe9.png"]
+    assert sorted(read(build(keys), "train").sources) == ["train/a/caf\\xe9.png", "train/b/2.png"]
 
 
 def test_a_class_missing_from_a_split_shifts_no_label(folder, build, capsys):
@@ -85,7 +85,9 @@ def test_a_class_may_be_called_train(folder, build):
 
 def test_a_count_of_classes_extends_a_smaller_one(folder):
     keys = folder([f"class{n}/{m}.png" for n in range(8) for m in "12"])
-    few, more = ({sample.label for sample in dataset(keys | {"classes": n}).samples()} for n in (3, 5))
+    few, more = (
+        {sample.label for sample in dataset(keys | {"classes": n}).listing().samples} for n in (3, 5)
+    )
     assert (len(few), len(more), few < more) == (3, 5, True)
 
 
@@ -149,9 +151,12 @@ def test_a_changed_label_is_other_data(listed, survey):
         (CLEAN.replace("dog,test", "ｄｏｇ.,test"), "`dog` and `ｄｏｇ.`"),
         (CLEAN.replace("dog,test", "#N/A,test"), "the label `#N/A`"),
         (CLEAN.replace("d.png", "./sub/b.png"), "line 5: sub/b.png is also on line 3"),
-        (CLEAN.replace("d.png", "d"), "not in .*: d\\."),
+        (CLEAN.replace("d.png", "e"), "not in .*: e\\."),
         (CLEAN.replace("train", "test"), "no training samples"),
-        ("path,label,split,group\na 1.png,cat,train,Ann\nd.png,dog,test,ann\n", "`ann` is in both"),
+        (
+            "path,label,split,group\na 1.png,cat,train,Ann\né.png,dog,train,Bo\nd.png,dog,test,ann\n",
+            "`ann` is in both",
+        ),
         ("path,label\n", "lists no files"),
     ],
 )
@@ -160,9 +165,9 @@ def test_a_wrong_list_stops_the_survey(text, message, listed, survey):
         survey(listed(text))
 
 
-def test_a_list_in_another_encoding_is_named(listed, survey):
-    with pytest.raises(AugworthError, match=r"labels\.csv is not UTF-8"):
-        survey(listed(CLEAN, encoding="cp1252"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
+def test_a_list_in_another_encoding_is_the_same_data(encoding, listed, survey):
+    assert survey(listed(CLEAN, encoding=encoding)).spec == survey(listed(CLEAN)).spec
 
 
 def test_a_listed_group_is_held_out_whole(listed, build):

@@ -1,4 +1,4 @@
-"""Finding samples in split folders and class folders."""
+"""Walking folders: which files are samples, and which folders are splits."""
 
 import os
 import re
@@ -23,7 +23,8 @@ SPLIT_NAMES = {
 # Everything else is a sample, so that a format which does not decode is reported and not passed over.
 _CLUTTER = re.compile(
     r"\..*|__macosx|__pycache__|@eadir|icon\r|(readme|licen[cs]e|copying)"
-    r"|.+\.(db|ini|txt|md|rst|pdf|docx?|xlsx?|html?|csv|tsv|json|xml|ya?ml|py|ipynb|sh|log|xmp|aae|asd)"
+    r"|.+\.(db|ini|txt|md|rst|pdf|docx?|html?|xml|ya?ml|toml|py|ipynb|sh|log|xmp|aae|asd)"
+    r"|.+\.(csv|tsv|jsonl?|ndjson|parquet|xls[xmb]?|ods)"
     r"|.+(\.(zip|tar|gz|tgz|7z|md5)|:zone\.identifier)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -53,17 +54,24 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def walk(folder: str | Path, above: frozenset[str] = frozenset()) -> Iterator[tuple[str, str]]:
-    """Each file's portable name below `folder`, and its path. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real in above:
-        return
-    for entry in entries(folder):
-        name = portable_name(entry.name)
-        if entry.is_dir():
-            yield from ((f"{name}/{inner}", path) for inner, path in walk(entry.path, above | {real}))
-        else:
-            yield name, entry.path
+def walk(folder: str | Path, visited: list[str] | None = None) -> Iterator[tuple[str, str]]:
+    """Each file's portable name below `folder`, and its path. The folders on the way join `visited`."""
+
+    def below(place: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, str]]:
+        # Links are followed, but not in circles.
+        real = os.path.realpath(place)
+        if real in above:
+            return
+        if visited is not None:
+            visited.append(place)
+        for entry in entries(place):
+            name = prefix + portable_name(entry.name)
+            if entry.is_dir():
+                yield from below(entry.path, f"{name}/", above | {real})
+            else:
+                yield name, entry.path
+
+    return below(str(folder), "", frozenset())
 
 
 def split_folders(root: Path) -> dict[str, Path]:
@@ -78,42 +86,20 @@ def split_folders(root: Path) -> dict[str, Path]:
     return found
 
 
-def class_folder_samples(folder: Path, split: str, prefix: str = "") -> list[Sample]:
+def class_folder_samples(
+    folder: Path, split: str, prefix: str = "", visited: list[str] | None = None
+) -> list[Sample]:
     """The files of `folder/<class>/`, at any depth. `prefix` begins each source."""
-    found = list(walk(folder))
+    found = list(walk(folder, visited))
     if loose := [path for name, path in found if "/" not in name]:
         raise AugworthError(
             f"{folder} has files outside any class folder: {listed(loose)}. "
-            "Move them into a folder for each class, or out of the dataset, or list their `labels`."
+            "Move them into a folder for each class, or out of the dataset, or list their `labels`. "
+            "If a test folder has no labels, leave it out: the training samples alone are split for you."
         )
     if not found:
         raise AugworthError(f"{folder} holds no samples. It should have a folder of files for each class.")
     return [Sample(split, name.partition("/")[0], prefix + name, path) for name, path in found]
-
-
-def folder_samples(root: Path) -> list[Sample]:
-    """From `root/<split>/<class>/`, or else from `root/<class>/`, which all count as `train`."""
-    folders = split_folders(root)
-    others = [entry.name for entry in entries(root) if entry.is_dir() and Path(entry) not in folders.values()]
-    # Among classes of vehicles, `train` is no split.
-    if not folders or (others and len(folders) == 1 and not has_folders(*folders.values())):
-        samples = class_folder_samples(root, "train")
-        inner = {SPLIT_NAMES.get(sample.source.split("/")[1].lower()) for sample in samples}
-        if "train" in inner and inner & {"val", "test"}:
-            raise AugworthError(f"{root} has splits inside its class folders. It needs <split>/<class>/.")
-        return samples
-    if "train" not in folders:
-        raise AugworthError(f"{root} has {listed(folders)} but no train folder. Add one, or rename it.")
-    if others and len(folders) == 1:
-        raise AugworthError(
-            f"{root} has {listed(others)} beside its train folder. Name the held-out folder `test` or `val`, "
-            "or move the others away to have train split for you."
-        )
-    return [
-        sample
-        for split, folder in folders.items()
-        for sample in class_folder_samples(folder, split, f"{folder.name}/")
-    ]
 
 
 def has_folders(place: Path) -> bool:

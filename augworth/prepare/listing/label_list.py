@@ -1,131 +1,133 @@
-"""A CSV or TSV that gives each file a label and, optionally, a split and a group."""
+"""Label lists: tables that give each file a label and, optionally, a split, a group and a fold."""
 
-import csv
-import io
-import os
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Sample
-from augworth.prepare.listing.folders import SPLIT_NAMES, portable_name, walk
+from augworth.prepare.contents import Listing, Sample, class_names
+from augworth.prepare.listing.columns import NO_VALUE, WANTED, Columns, canonical_name
+from augworth.prepare.listing.folders import SPLIT_NAMES, split_folders
+from augworth.prepare.listing.locating import locate
+from augworth.prepare.listing.tables import Table, read_table
 from augworth.text import listed
 
-COLUMNS = {
-    "path": ("path", "file", "filename", "file_name", "filepath", "file_path"),
-    "label": ("label", "class"),
-    "split": ("split",),
-    "group": ("group",),
-}
-
-NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "?")
+SplitName = Literal["train", "val", "test"]
+Lists = dict[str | None, Path]
+"""The file of each split's list, or under None that of the one list for all."""
 
 
-def canonical_name(name: str) -> str:
-    """The same for two spellings that a person would take for one class, or one group."""
-    plain = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() and not c.isspace())
-    if re.fullmatch(r"\d+(\.0*)?", plain):
-        return str(int(plain.partition(".")[0]))
-    # `A` and `a` are two classes of handwriting.
-    return plain.casefold().removesuffix(".") if len(plain) > 1 else plain or name
+def find_lists(root: Path, labels: Path | Mapping[SplitName, Path]) -> Lists:
+    """The lists that `labels` refers to. It is empty if one of them is missing."""
+    if not isinstance(labels, Path):
+        named: Lists = {split: _in_working_folder_or(root, file) for split, file in labels.items()}
+        return named if all(file.is_file() for file in named.values()) else {}
+    file, folders = _in_working_folder_or(root, labels), split_folders(root)
+    if not file.is_file():
+        return _in_each(folders, labels)
+    # One split's list brings the lists of the same name that lie in the other splits' folders.
+    if any(file.parent.samefile(folder) for folder in folders.values()):
+        siblings = _in_each(folders, Path(file.name))
+        if len(siblings) > 1:
+            return siblings
+    return {None: file}
 
 
-def read_table(
-    content: bytes, name: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]
-) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line and cells. `columns` maps a column to its headings, the preferred one first."""
+def read_lists(root: Path, lists: Lists, columns: Columns) -> Listing:
+    """The samples, all `train` if neither the lists nor the files' folders name a split."""
+    samples: list[Sample] = []
+    extras: dict[str, dict[str, str]] = {"group": {}, "fold": {}}
+    visited: list[str] = []
+    rows: dict[str, tuple[Table, int]] = {}
+    homes = split_folders(root)
+    for split, file in lists.items():
+        table = read_table(_read(file), str(file), columns.header_fit, WANTED)
+        if not table.lines:
+            raise AugworthError(f"{file} lists no files.")
+        cells = columns.read(table)
+        home = homes.get(split) if split else None
+        sources, paths = zip(*locate(cells["path"], root, file, home, visited), strict=True)
+        _check_once(table, sources, rows)
+        if "split" in cells:
+            splits = [_split(table, row, cell) for row, cell in enumerate(cells["split"])]
+        else:
+            splits = [split] * len(sources) if split else _splits_of_folders(file, sources, cells["label"])
+        samples += map(Sample, splits, cells["label"], sources, paths)
+        for role in extras.keys() & cells.keys():
+            extras[role] |= zip(sources, _canonical(table, cells[role], role), strict=True)
+    files = [*map(str, lists.values()), *(sample.location for sample in samples)]
+    return Listing(samples, extras["group"], numbered_folds(extras["fold"]), files, visited)
+
+
+def _in_working_folder_or(root: Path, file: Path) -> Path:
+    return file if file.is_file() else root / file
+
+
+def _in_each(folders: dict[str, Path], name: Path) -> Lists:
+    return {split: folder / name for split, folder in folders.items() if (folder / name).is_file()}
+
+
+def _read(file: Path) -> bytes:
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise AugworthError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    for delimiter in ",;\t":
-        rows = _rows(text, delimiter, name)
-        # The header is the first row with the required headings: a title may stand above it.
-        for _, cells in rows:
-            headings = [cell.lower().replace(" ", "_") for cell in cells]
-            chosen = {key: next((n for n in names if n in headings), None) for key, names in columns.items()}
-            if all(chosen[key] for key in required):
-                places = {key: headings.index(heading) for key, heading in chosen.items() if heading}
-                if twice := [
-                    heading for heading in chosen.values() if heading and headings.count(heading) > 1
-                ]:
-                    raise AugworthError(f"{name} has two columns named {twice[0]}. Keep one.")
-                return _records(rows, name, places, len(cells))
-    wanted = " and ".join(f"`{columns[key][0]}`" for key in required)
-    raise AugworthError(f"{name} needs a header row with {wanted}, separated by commas, semicolons or tabs.")
+        return file.read_bytes()
+    except OSError as error:
+        raise AugworthError(f"Cannot read {file}: {error.strerror}.") from None
 
 
-def listed_samples(root: Path, file: Path) -> tuple[list[Sample], dict[str, str]]:
-    """The samples, all `train` if the list names no splits, and the group of each source."""
-    lines: dict[str, int] = {}
-    samples, groups = [], {}
-    for line, row in read_table(file.read_bytes(), str(file), COLUMNS, ("path", "label")):
-        where = f"{file}, line {line}"
-        if empty := [column for column, cell in row.items() if not cell]:
-            raise AugworthError(f"{where}: the {empty[0]} is empty. Fill it in, or delete the row.")
-        split = SPLIT_NAMES.get(row.get("split", "train").lower())
-        if split is None:
-            raise AugworthError(f"{where}: the split `{row['split']}` is not train, val or test.")
-        written = row["path"].replace("\\", "/")
-        source = Path(os.path.relpath(root / written, root)).as_posix()
-        if lines.setdefault(source, line) != line:
-            raise AugworthError(f"{where}: {source} is also on line {lines[source]}. List each file once.")
-        samples.append(Sample(split, row["label"], source, str(root / written)))
-        if "group" in row:
-            groups[source] = canonical_name(row["group"])
-    if not samples:
-        raise AugworthError(f"{file} lists no files.")
-    _check_groups(file, samples, groups)
-    return _located(root, file, samples), groups
+def _check_once(table: Table, sources: Sequence[str], rows: dict[str, tuple[Table, int]]) -> None:
+    """`rows` gathers where each source was first listed."""
+    for row, source in enumerate(sources):
+        if source in rows:
+            other, first = rows[source]
+            place = f"on line {table.lines[first]}" if other is table else f"in {other.where(first)}"
+            raise AugworthError(f"{table.where(row)}: {source} is also {place}. List each file once.")
+        rows[source] = table, row
 
 
-def _rows(text: str, delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [portable_name(cell.strip()) for cell in row]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise AugworthError(f"{name}, line {reader.line_num}: {error}. Check its quotation marks.") from None
+def _split(table: Table, row: int, cell: str) -> str:
+    if cell.lower() not in SPLIT_NAMES:
+        raise AugworthError(f"{table.where(row)}: the split `{cell}` is not train, val or test.")
+    return SPLIT_NAMES[cell.lower()]
 
 
-def _records(
-    rows: Iterator[tuple[int, list[str]]], name: str, places: dict[str, int], width: int
-) -> Iterator[tuple[int, dict[str, str]]]:
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise AugworthError(
-                f"{name}, line {line}: more cells than headings. Quote cells with separators."
-            )
-        record = {key: cells[place] if place < len(cells) else "" for key, place in places.items()}
-        if any("\n" in cell or "\r" in cell for cell in record.values()):
-            raise AugworthError(f"{name}, line {line}: a cell spans lines. Check the quotation marks above.")
-        yield line, record
+def _splits_of_folders(file: Path, sources: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Each file's split, where the files lie in folders that are named as splits."""
+    # Among classes of vehicles, a folder `train` is no split.
+    classes = {label.lower() for label in set(labels)}
 
+    def split_of(source: str, label: str) -> str | None:
+        folders = source.lower().split("/")[:-1]
+        if folders and folders[-1] in classes and folders[-1] == label.lower():
+            folders.pop()
+        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), None)
 
-def _check_groups(file: Path, samples: list[Sample], groups: dict[str, str]) -> None:
-    splits: dict[str, str] = {}
-    for sample in samples:
-        group = groups.get(sample.source)
-        if group and splits.setdefault(group, sample.split) != sample.split:
-            raise AugworthError(
-                f"{file}: group `{group}` is in both {splits[group]} and {sample.split}. "
-                "Keep each group in one split, or delete the split column to have them split for you."
-            )
-
-
-def _located(root: Path, file: Path, samples: list[Sample]) -> list[Sample]:
-    absent = {sample.source for sample in samples if not os.path.lexists(sample.location)}
-    if not absent:
-        return samples
-    # On disk an accent may be decomposed.
-    found = {name: path for name, path in walk(root) if name in absent}
-    if lost := sorted(absent - set(found)):
+    splits = list(map(split_of, sources, labels))
+    found = set(splits)
+    if len(found) == 1 or not found & {"val", "test"}:
+        return ["train"] * len(sources)
+    if {"train", None} <= found:
+        strays = [source for source, split in zip(sources, splits, strict=True) if not split]
         raise AugworthError(
-            f"{file} lists files that are not in {root}: {listed(lost)}. "
-            "Paths start at the dataset's `path` and include the extension."
+            f"{file} lists files in split folders, but also {listed(strays)} outside them. "
+            "Give the list a `split` column, or move those files."
         )
-    return [sample._replace(location=found.get(sample.source, sample.location)) for sample in samples]
+    return [split or "train" for split in splits]
+
+
+def _canonical(table: Table, cells: Sequence[str], role: str) -> list[str]:
+    names = {cell: canonical_name(cell) for cell in dict.fromkeys(cells)}
+    for cell, name in names.items():
+        # Folds are numbered from 0 or 1, and by custom -1 marks a file that is in none.
+        if role == "fold" and (name in NO_VALUE or name in SPLIT_NAMES or re.fullmatch(r"-\d+", name)):
+            raise AugworthError(
+                f"{table.where(cells.index(cell))}: `{cell}` is no fold. Give every file a fold, "
+                "or name the column as `split`, or under `ignore`, in `columns`."
+            )
+    return [names[cell] for cell in cells]
+
+
+def numbered_folds(folds: dict[str, str]) -> dict[str, int]:
+    """Each source's fold as a number from 0, in the order of the folds' names."""
+    numbers = {name: number for number, name in enumerate(class_names(folds.values()))}
+    return {source: numbers[name] for source, name in folds.items()}

@@ -64,6 +64,15 @@ class Cifar100(ImageKeys, FileDataset):
                 return release_fingerprint(self._pickles(), cache)
         return release_fingerprint([self._archive()], cache)
 
+    def raw_files(self) -> list[str]:
+        match self._layout():
+            case "folders":
+                return [sample.location for sample in self._from_folders()]
+            case "parquet":
+                return [str(file) for file in self._parquet_files()]
+        # The release's files are checked against their sums as they are read.
+        return []
+
     def summary(self, notes: Path) -> DatasetSummary:
         return super().summary(notes) if self._layout() else self.estimate(self.form(), SIZES, CLASSES)
 

@@ -16,7 +16,7 @@ from augworth.prepare.decode import audio
 from augworth.prepare.download import Download
 from augworth.prepare.files import FileDataset
 from augworth.prepare.fingerprint import release_fingerprint
-from augworth.prepare.listing.label_list import read_table
+from augworth.prepare.listing.tables import read_columns
 from augworth.text import listed
 
 RELEASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
@@ -41,7 +41,7 @@ PARTS = {
 }
 # The release's `fold1_test.csv` has no labels, and the clips in neither list belong to no split.
 LISTS = {"train": "evaluation_setup/fold1_train.csv", "test": "evaluation_setup/fold1_evaluate.csv"}
-COLUMNS = {"path": ("filename",), "label": ("scene_label",)}
+COLUMNS = ("filename", "scene_label")
 SIZES = {"train": 13_962, "test": 2968}
 SCENES = 10
 
@@ -78,6 +78,16 @@ class Dcase2020(audio.AudioKeys, FileDataset):
         if root := self._unpacked():
             return self.fingerprint_samples(self._unpacked_samples(root), cache)
         return release_fingerprint(self._release(), cache)
+
+    def raw_files(self) -> list[str]:
+        if root := self._unpacked():
+            lists = [str(root / name) for name in LISTS.values()]
+            return lists + [sample.location for sample in self._unpacked_samples(root)]
+        return [str(item.path) for item in self._release()]
+
+    def groups(self, sources: list[str]) -> dict[str, str]:
+        """Clips are named scene-city-location-segment-device. One location was recorded once, on all devices."""
+        return {source: source.rsplit("-", 2)[0] for source in sources}
 
     def summary(self, notes: Path) -> DatasetSummary:
         if self.downloads():
@@ -125,9 +135,9 @@ class Dcase2020(audio.AudioKeys, FileDataset):
 
     def _listed(self, lists: dict[str, bytes]) -> list[Sample]:
         samples = [
-            Sample(split, row["label"], row["path"], None)
+            Sample(split, label, source, None)
             for split, name in LISTS.items()
-            for _, row in read_table(lists[name], f"{name} of {self.path}", COLUMNS, tuple(COLUMNS))
+            for source, label in read_columns(lists[name], f"{name} of {self.path}", COLUMNS)
         ]
         return self.select_classes(samples)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from augworth.prepare.contents import Contents, DatasetSummary, rows
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.decode.images import SIZE, ImageKeys, Size
-from augworth.prepare.listing.splitting import hold_out
+from augworth.prepare.splits.assign import hold_out
 
 FULL_INK = 16
 TEST_FRACTION = 0.5

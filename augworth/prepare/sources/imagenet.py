@@ -22,7 +22,7 @@ from augworth.prepare.listing.folders import (
     split_folders,
     walk,
 )
-from augworth.prepare.listing.label_list import read_table
+from augworth.prepare.listing.tables import read_columns
 from augworth.prepare.memo import memo
 from augworth.text import listed
 
@@ -31,7 +31,7 @@ DEVKIT = "ILSVRC2012_devkit_t12"
 DEVKIT_FILES = ("data/meta.mat", "data/ILSVRC2012_validation_ground_truth.txt")
 KAGGLE_IMAGES = "ILSVRC/Data/CLS-LOC"
 KAGGLE_LABELS = "LOC_val_solution.csv"
-KAGGLE_COLUMNS = {"image": ("imageid",), "boxes": ("predictionstring",)}
+KAGGLE_COLUMNS = ("ImageId", "PredictionString")
 
 # A file's name, and its offset and size within a tar.
 Entry = tuple[str, int, int]
@@ -57,10 +57,17 @@ class Imagenet(ImageKeys, FileDataset):
         )
 
     def fingerprint(self, cache: Path) -> str:
-        places = {split: self._place(split) for split in TARS}
-        if all(place.is_dir() for place in places.values()):
+        if all(self._place(split).is_dir() for split in TARS):
             return self.fingerprint_samples(self._samples(cache), cache)
         # Listing the tars takes minutes, so they are hashed whole.
+        return fingerprint(self.path, self._files(), cache)
+
+    def raw_files(self) -> list[str]:
+        return list(self._files().values())
+
+    def _files(self) -> dict[str, str]:
+        """The path of each file, by a name that is the same on every machine."""
+        places = {split: self._place(split) for split in TARS}
         if not has_folders(places["val"]):
             places["labels"] = self._label_file()
         files: dict[str, str] = {}
@@ -71,7 +78,7 @@ class Imagenet(ImageKeys, FileDataset):
                 files |= {f"{role}/{name}": path for name, path in walk(place)}
             else:
                 files[role] = str(place)
-        return fingerprint(self.path, files, cache)
+        return files
 
     def contents(self, notes: Path) -> Contents:
         return self.file_contents(self._samples(notes), notes, _image_file)
@@ -146,8 +153,8 @@ def _image_file(location: str | Entry) -> str | BinaryIO:
 
 def kaggle_labels(file: Path) -> dict[str, str]:
     """The wnid of each validation image, by its name without the extension."""
-    table = read_table(file.read_bytes(), str(file), KAGGLE_COLUMNS, tuple(KAGGLE_COLUMNS))
-    return {row["image"]: row["boxes"].partition(" ")[0] for _, row in table}
+    rows = read_columns(file.read_bytes(), str(file), KAGGLE_COLUMNS)
+    return {image: boxes.partition(" ")[0] for image, boxes in rows}
 
 
 def devkit_labels(devkit: Path) -> dict[str, str]:
