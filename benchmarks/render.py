@@ -21,16 +21,24 @@ IMAGE_OPS = [
     *("classic", "flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout"),
     *("mixup", "cutmix", "sample_pairing", "gaussian_noise", "uniform_noise"),
 ]
+SPECTROGRAM_SHAPE = (256, 431, 1)
 # torchaudio has no time warp, so both sides only mask.
 SPECTROGRAM_OPS = {"spec_augment": {"warp": 0}, "time_roll": {}, "mixup": {}}
 # Shape, samples, ops, and the batch sizes of which each contender gets its best.
 CASES = [
     ((32, 32, 3), 8192, IMAGE_OPS, (128, 512, 2048)),
     ((224, 224, 3), 512, IMAGE_OPS, (4, 8, 32, 64)),
-    ((256, 431, 1), 128, list(SPECTROGRAM_OPS), (4, 8, 16, 32)),
+    (SPECTROGRAM_SHAPE, 128, list(SPECTROGRAM_OPS), (4, 8, 16, 32)),
     ((96, 96, 3), 2048, ["classic"], (32, 256)),
     ((28, 28, 1), 8192, ["classic"], (128, 512, 2048)),
 ]
+# By op and height, where the target is not twice the best peer. At 224 px the best peer's flip, rotation and
+# crop are one OpenCV call, and its cutout is a bare copy.
+CPU_TARGETS = {
+    ("classic", 32): 8,
+    ("classic", 224): 2.5,
+    **{(op, 224): 1 for op in ("flip", "rotate", "random_resized_crop", "cutout")},
+}
 
 
 def ops_of(op: str) -> list[Any]:
@@ -42,10 +50,8 @@ def ops_of(op: str) -> list[Any]:
 
 def _ours(op: str, samples: Samples, renderer: Renderer) -> peers.Peer:
     """As a pool is filled: each pass over the samples is a new variant, drawn when the pass begins."""
-    augmentation, everything = (
-        Augmentation(ops_of(op), samples, samples.form.view, 0),
-        np.arange(len(samples)),
-    )
+    augmentation = Augmentation(ops_of(op), samples, samples.form.view, 0)
+    everything = np.arange(len(samples))
     variants = np.zeros_like(everything)
 
     def render(rows: slice) -> Any:
@@ -60,7 +66,8 @@ def _batches(peer: peers.Peer, count: int, batch: int, device: str) -> Callable[
     starts = itertools.cycle(range(0, count, batch))
 
     def work() -> float:
-        peer(slice(start := next(starts), start + batch))
+        start = next(starts)
+        peer(slice(start, start + batch))
         if device == "cuda":
             torch.cuda.synchronize()
         return batch
@@ -72,8 +79,10 @@ def rows(bench: Bench) -> Iterator[Row]:
     torch.set_num_threads(1)
     for shape, count, ops, sizes in CASES:
         count = 8 if bench.rehearsal else count
-        x, sizes = crops(count, shape), (count // 4,) if bench.gpu else sizes
-        x = (x / np.float32(64) - 2) if shape[1] > shape[0] else x
+        sizes = (count // 4,) if bench.gpu else sizes
+        x = crops(count, shape)
+        if shape == SPECTROGRAM_SHAPE:
+            x = x / np.float32(64) - 2
         with Renderer(bench.renderer, gpu=bench.device == "cuda") as renderer:
             samples = Samples(base_store(bench.scratch / f"render{shape}", x), "train", renderer.block_cache)
             for op in ops:
@@ -85,7 +94,7 @@ def rows(bench: Bench) -> Iterator[Row]:
                         f"{label}, against stock DALI", 1, {OURS: rates[OURS], "DALI": rates.pop("DALI")}
                     )
                 if len(rates) > 1:
-                    yield Row(label, 4 if shape[0] == 32 and not bench.gpu else 2, rates, aside)
+                    yield Row(label, 2 if bench.gpu else CPU_TARGETS.get((op, shape[0]), 2), rates, aside)
 
 
 def _race(

@@ -23,13 +23,17 @@ class OpContext:
     """The shape that a warp here reads from: the stored one, as long as only warps came before."""
     shape: tuple[int, ...]
     mean: tuple[float, ...]
+    std: tuple[float, ...] = ()
 
     @property
     def fill(self) -> tuple[float, ...]:
+        """What covers a masked area: the training split's mean."""
         return tuple(float(round(value)) for value in self.mean) if self.kind == "image" else self.mean
 
 
 class Op(Settings):
+    """One step of an augmentation, with its settings from the config."""
+
     name: ClassVar[str]
     kinds: ClassVar[tuple[Kind, ...]] = ("image",)
     warps: ClassVar[bool] = False
@@ -40,10 +44,14 @@ class Op(Settings):
     p: float = Field(1.0, ge=0, le=1, description="The probability that a variant gets this op.")
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
+        """The random parameters of the variant behind each key."""
         raise NotImplementedError
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        """The primitives must not share an array with `draws`, as `p` then changes them in place."""
+        """The primitives that apply these draws.
+
+        They must not share an array with `draws`, as `p` then changes them in place.
+        """
         raise NotImplementedError
 
     def incompatibility(self, context: OpContext) -> str | None:
@@ -60,6 +68,7 @@ class Op(Settings):
 
 
 def between(uniform: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Numbers that are uniform in 0 to 1, stretched to lie from `low` to `high`."""
     return (low + (high - low) * uniform).astype(np.float32)
 
 
@@ -70,8 +79,7 @@ def random_integer(uniform: np.ndarray, low: Any, high: Any) -> np.ndarray:
 
 def box_around(draws: Draws, height: Any, width: Any, context: OpContext) -> np.ndarray:
     """The box about the drawn `y` and `x`, clipped at the borders."""
-    box = np.empty((len(draws["y"]), 4), np.int64)
-    box[:, 0], box[:, 2] = draws["y"] - height // 2, draws["x"] - width // 2
-    box[:, 1], box[:, 3] = box[:, 0] + height, box[:, 2] + width
+    top, left = draws["y"] - height // 2, draws["x"] - width // 2
+    box = np.array([top, top + height, left, left + width], np.int64).T.copy()
     rows, columns = context.shape[:2]
     return np.minimum(np.maximum(box, 0), (rows, rows, columns, columns))

@@ -8,10 +8,13 @@ from typing import Any, Literal, Self
 import numpy as np
 
 IDENTITY = np.eye(3)
+_NOISE_QUANTILES = 2**16
 
 
 @dataclass(frozen=True)
 class Primitive:
+    """One operation on a batch, with parameters for each sample."""
+
     def neutral(self) -> dict[str, Any]:
         """The field values that leave a sample as it is."""
         raise NotImplementedError
@@ -33,9 +36,10 @@ class Primitive:
 
 @dataclass(frozen=True)
 class Warp(Primitive):
-    """Bilinear, with zeros outside. `matrix` (3×3) maps output (x, y, 1) to input, both about the centre.
+    """An affine resampling: bilinear, with zeros outside.
 
-    So the identity is a centre crop where the input is the larger.
+    `matrix` (3×3) maps output (x, y, 1) to input, both about the centre. So the identity is a centre crop
+    where the input is the larger.
     """
 
     matrix: np.ndarray
@@ -48,15 +52,17 @@ class Warp(Primitive):
 
     def in_pixels(self, source: tuple[int, ...], target: tuple[int, ...], first_centre: float) -> np.ndarray:
         """2×3 matrices for a library that puts the centre of its first pixel at `first_centre`."""
-        matrix, shift = self.matrix[:, :2].copy(), first_centre - 0.5
-        moved = matrix[:, :, 0] * (target[1] / 2 + shift) + matrix[:, :, 1] * (target[0] / 2 + shift)
-        matrix[:, :, 2] += (source[1] / 2 + shift, source[0] / 2 + shift) - moved
+        shift = first_centre - 0.5
+        source_centre = source[1] / 2 + shift, source[0] / 2 + shift
+        target_x, target_y = target[1] / 2 + shift, target[0] / 2 + shift
+        matrix = self.matrix[:, :2].copy()
+        matrix[:, :, 2] += source_centre - (matrix[:, :, 0] * target_x + matrix[:, :, 1] * target_y)
         return matrix
 
 
 @dataclass(frozen=True)
 class Colour(Primitive):
-    """pixel ← matrix · pixel + pivot · (the image's mean pixel), rounded and clamped once."""
+    """A change of colour: pixel ← matrix · pixel + pivot · (the image's mean pixel), rounded and clamped once."""
 
     matrix: np.ndarray
     pivot: np.ndarray
@@ -71,7 +77,7 @@ class Colour(Primitive):
 
 @dataclass(frozen=True)
 class Fill(Primitive):
-    """A box is (top, bottom, left, right), with the ends excluded. `value` is per channel."""
+    """Covers a box with one `value` per channel. A box is (top, bottom, left, right), the ends excluded."""
 
     box: np.ndarray
     value: tuple[float, ...]
@@ -82,7 +88,7 @@ class Fill(Primitive):
 
 @dataclass(frozen=True)
 class Mix(Primitive):
-    """`share` of the sample and the rest of its partner; inside `box`, the partner alone."""
+    """A blend: `share` of the sample and the rest of its partner; inside `box`, the partner alone."""
 
     share: np.ndarray
     box: np.ndarray
@@ -107,7 +113,7 @@ class Roll(Primitive):
 
 @dataclass(frozen=True)
 class TimeWarp(Primitive):
-    """Frame `anchor` moves by `shift`; the first and last stay, and those between stretch linearly."""
+    """A stretch of time: frame `anchor` moves by `shift`, the first and last stay, and the rest follow."""
 
     anchor: np.ndarray
     shift: np.ndarray
@@ -130,7 +136,7 @@ Distribution = Literal["gaussian", "uniform"]
 
 @dataclass(frozen=True)
 class Noise(Primitive):
-    """Each element gets one of 65,536 equally likely quantiles, picked by 16 bits hashed from `key`."""
+    """Adds noise: each element gets one of 65,536 quantiles, picked by 16 bits hashed from `key`."""
 
     key: np.ndarray
     applied: np.ndarray
@@ -144,7 +150,8 @@ class Noise(Primitive):
 
 @functools.cache
 def noise_quantiles(distribution: Distribution) -> np.ndarray:
-    levels = (np.arange(2**16) + 0.5) / 2**16
+    """The equally likely values of noise whose scale is 1."""
+    levels = (np.arange(_NOISE_QUANTILES) + 0.5) / _NOISE_QUANTILES
     if distribution == "uniform":
         return (2 * levels - 1).astype(np.float32)
     return np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), np.float32)
@@ -164,6 +171,7 @@ class HostCall(Primitive):
 
 
 def fold(steps: list[Primitive]) -> list[Primitive]:
+    """The steps, with neighbours that can be done as one joined."""
     folded: list[Primitive] = []
     for step in steps:
         both = folded[-1].then(step) if folded and type(folded[-1]) is type(step) else None

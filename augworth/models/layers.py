@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 
-def convolve(
+def conv_norm(
     before: int, after: int, side: int, stride: int = 1, padding: int | None = None
 ) -> nn.Sequential:
     """A convolution without bias, then batch norm."""
@@ -13,6 +13,8 @@ def convolve(
 
 
 class Residual(nn.Module):
+    """The sum of a branch and a shortcut."""
+
     def __init__(self, branch: nn.Module, shortcut: nn.Module) -> None:
         super().__init__()
         self.branch, self.shortcut = branch, shortcut
@@ -21,7 +23,9 @@ class Residual(nn.Module):
         return self.branch(x) + self.shortcut(x)
 
 
-class Scale(nn.Module):
+class Multiply(nn.Module):
+    """Multiplies by a constant."""
+
     def __init__(self, factor: float) -> None:
         super().__init__()
         self.factor = factor
@@ -30,7 +34,7 @@ class Scale(nn.Module):
         return x * self.factor
 
 
-class Peak(nn.Module):
+class GlobalMaxPool(nn.Module):
     """Global max pooling. Torch's adaptive pool has no deterministic gradient on a GPU."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

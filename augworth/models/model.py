@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Body:
-    """A module from normalised (batch, channel, height, width) or (batch, feature) to logits."""
+    """A built model, and how it wants its input.
+
+    `module` maps normalised (batch, channel, height, width) or (batch, feature) to logits.
+    """
 
     module: "nn.Module"
     channels: int | None = None
@@ -26,6 +29,8 @@ class Body:
 
 
 class Model(Settings):
+    """An architecture, with its settings from the config."""
+
     type: str = Field(description="The architecture.")
 
     def build(self, form: SampleFormat, classes: int) -> Body:
@@ -45,12 +50,12 @@ class Model(Settings):
 
 
 def area(form: SampleFormat) -> int:
+    """The pixels of a sample, as a model sees it."""
     return form.view[0] * form.view[1]
 
 
 def too_small(form: SampleFormat, side: int) -> str | None:
-    return (
-        f"it needs inputs of at least {side}×{side}. Raise the dataset's size"
-        if min(form.view[:2]) < side
-        else None
-    )
+    """The incompatibility of a model that needs `side` pixels each way, if the samples have fewer."""
+    if min(form.view[:2]) < side:
+        return f"it needs inputs of at least {side}×{side}. Raise the dataset's size"
+    return None

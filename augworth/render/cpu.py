@@ -1,6 +1,5 @@
 """The CPU renderer. Numba and OpenCV are imported by the steps that use them, as points need neither."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,8 @@ _NOISE_BYTES = 2**17
 
 
 class CpuRenderer:
+    """Applies primitives to batches of samples in the host's memory."""
+
     def __init__(self, budget: int) -> None:
         self.block_cache = BlockCache(budget)
 
@@ -28,17 +29,16 @@ class CpuRenderer:
     ) -> np.ndarray:
         data = np.ascontiguousarray(data)
         for number, step in enumerate(steps):
-            if type(step) in _IN_PLACE and (number or type(step) not in _COPYING):
-                data = data if number else data.take(index, axis=0)
-                _IN_PLACE[type(step)](step, data)
+            if type(step) in _IN_PLACE:
+                out = data.take(index, axis=0) if number == 0 else data
+                _IN_PLACE[type(step)](step, out)
             else:
                 out = np.empty((len(index), *shape), data.dtype)
                 if isinstance(step, Mix):
                     _mix(step, data, index, partners, out)
                 else:
                     _COPYING[type(step)](step, data, index, out)
-                data = out
-            index = np.arange(len(index))
+            data, index = out, np.arange(len(index))
         return data
 
     def close(self) -> None:
@@ -46,10 +46,12 @@ class CpuRenderer:
 
 
 def _lines(samples: np.ndarray) -> np.ndarray:
+    """Each sample as (height, width × channels), which is how the kernels take them."""
     return samples.reshape(*samples.shape[:2], -1)
 
 
 def _in_elements(boxes: np.ndarray, channels: int) -> np.ndarray:
+    """The boxes with left and right counted along `_lines`."""
     return boxes * np.array([1, 1, channels, channels])
 
 
@@ -64,25 +66,33 @@ def _opencv() -> Any:
 def _warp(step: Warp, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
     from augworth.render.warping import warp
 
-    warp(
-        _lines(data),
-        index,
-        step.in_pixels(data.shape[1:], out.shape[1:], first_centre=0),
-        out.shape[3],
-        _lines(out),
-    )
+    matrices = step.in_pixels(data.shape[1:], out.shape[1:], first_centre=0)
+    warp(_lines(data), index, matrices, out.shape[3], _lines(out))
 
 
 def _roll(step: Roll, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    from augworth.render.kernels import roll
+    """Moves each sample as one stretch of memory, which is fastest, then mends the columns that wrap."""
+    from augworth.render.kernels import copy_columns
 
-    roll(_lines(data), index, step.shift, _lines(out))
+    length = out.shape[2] * out.shape[3]
+    shifts = step.shift * out.shape[3]
+    data = _lines(data)
+    for row, right, target in zip(index.tolist(), shifts.tolist(), _lines(out), strict=True):
+        source, left = data[row], length - right
+        if right <= left:
+            target.ravel()[right:] = source.ravel()[: source.size - right]
+            copy_columns(source, left, target, 0, right)
+        else:
+            target.ravel()[:-left] = source.ravel()[left:]
+            copy_columns(source, 0, target, right, left)
 
 
 def _time_warp(step: TimeWarp, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    cv2, (bands, frames) = _opencv(), out.shape[1:3]
+    cv2 = _opencv()
+    bands, frames = out.shape[1:3]
     how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
     cuts, early, late = step.halves(frames)
+    # The late half is written to a slice, whose first column is the cut.
     late[:, 0, 2] += late[:, 0, 0] * cuts
     for row, cut, first, second, target in zip(index, cuts.tolist(), early, late, out, strict=True):
         cv2.warpAffine(data[row], first, (cut, bands), target[:, :cut], *how)
@@ -96,59 +106,45 @@ def _mix(step: Mix, data: np.ndarray, index: np.ndarray, partners: Any, out: np.
         return
     from augworth.render.kernels import mix
 
-    half = np.float32(0.5 if data.dtype == np.uint8 else 0)
-    mix(_lines(data), index, partners, step.share, _in_elements(step.box, out.shape[3]), half, _lines(out))
+    rounding = np.float32(0.5 if data.dtype == np.uint8 else 0)
+    boxes = _in_elements(step.box, out.shape[3])
+    mix(_lines(data), index, partners, step.share, boxes, rounding, _lines(out))
 
 
-def _colour(step: Colour, samples: np.ndarray) -> None:
-    cv2, images = _opencv(), list(samples)
-    sums = np.array(list(map(cv2.sumElems, images)))[:, : samples.shape[3], None]
-    offsets = step.pivot @ sums / math.prod(samples.shape[1:3])
-    for image, matrix in zip(
-        images, np.concatenate([step.matrix, offsets], axis=2, dtype=np.float32), strict=True
-    ):
+def _colour(step: Colour, images: np.ndarray) -> None:
+    cv2 = _opencv()
+    height, width, channels = images.shape[1:]
+    sums = np.array([cv2.sumElems(image) for image in images])[:, :channels, None]
+    offsets = step.pivot @ sums / (height * width)
+    matrices = np.concatenate([step.matrix, offsets], axis=2, dtype=np.float32)
+    for image, matrix in zip(images, matrices, strict=True):
         cv2.transform(image, matrix, image)
-
-
-def _boxes_and_line(step: Fill, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    line = np.array(step.value, samples.dtype)[None].repeat(samples.shape[2], 0)
-    return _in_elements(step.box, samples.shape[3]), line
 
 
 def _fill(step: Fill, samples: np.ndarray) -> None:
     from augworth.render.kernels import fill
 
-    fill(*_boxes_and_line(step, samples), _lines(samples))
-
-
-def _take_and_fill(step: Fill, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    from augworth.render.kernels import take_and_fill
-
-    take_and_fill(_lines(data), index, *_boxes_and_line(step, out), _lines(out))
+    width, channels = samples.shape[2:]
+    line = np.array(step.value, samples.dtype)[None].repeat(width, 0).ravel()
+    fill(_in_elements(step.box, channels), line, _lines(samples))
 
 
 def _noise(step: Noise, samples: np.ndarray) -> None:
     if samples.dtype == np.uint8:
-        from augworth.render.kernels import add_levels
+        from augworth.render.kernels import add_noise
 
-        add_levels(
-            step.key,
-            step.applied,
-            grey_levels(step.distribution, step.scale),
-            samples.reshape(len(samples), -1),
-        )
+        levels = grey_levels(step.distribution, step.scale)
+        add_noise(step.key, step.applied, levels, samples.reshape(len(samples), -1))
         return
     length = max(_NOISE_BYTES // samples[0].nbytes, 1)
     for start in range(0, len(samples), length):
-        samples[start : start + length] += noise_field(
-            step[start : start + length], samples.shape[1:], image=False
-        )
+        part = slice(start, start + length)
+        samples[part] += noise_field(step[part], samples.shape[1:], image=False)
 
 
 _COPYING: dict[type, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]] = {
     Warp: _warp,
     Roll: _roll,
-    Fill: _take_and_fill,
     TimeWarp: _time_warp,
 }
 _IN_PLACE: dict[type, Callable[[Any, np.ndarray], None]] = {Colour: _colour, Fill: _fill, Noise: _noise}

@@ -1,89 +1,207 @@
-"""Bilinear warps of uint8 images, about twice as fast as OpenCV's.
+"""Bilinear warps of uint8 images, each (height, width × channels).
 
-A row is resampled in passes (positions, loads, arithmetic) so that all but the loads run in vector
-lanes. Images are (height, width × channels), and unsigned indices spare Numba its wrap-around checks.
+A row is resampled in passes (positions, loads, arithmetic), so that all but the loads are vectorised.
+That needs the number of channels as a constant, which is why calls are spelt out for 3 and for 1.
 """
 
 import numpy as np
 from numba import float32, int32, uint8, uint32, uint64
 
-from augworth.render.compiled import (
-    MIRRORED_PIXELS,
-    WINDOW,
-    copy_row,
-    eight_bytes,
-    inline,
-    kernel,
-    mirror_rgb,
-    pick,
-    read_ahead,
-)
+from augworth.render.jit import copy, inline, kernel
+
+# A black rim around the image stands in for every test of a border: one pixel before it, two after.
+_RIM = 3
+_PAIR_BYTES = 8
+
+
+def warp(data: np.ndarray, index: np.ndarray, matrices: np.ndarray, channels: int, out: np.ndarray) -> None:
+    """Resamples `data[index]` into `out`. Each 2×3 matrix maps an output pixel (x, y, 1) to the input."""
+    height, length = data.shape[1:]
+    padded = np.empty((height + _RIM, length + _RIM * channels + _PAIR_BYTES), np.uint8)
+    # pairs[n] is the eight bytes of `padded` from byte n on: a pixel and its right neighbour in one load.
+    pairs = np.ndarray(padded.size - _PAIR_BYTES + 1, np.uint64, buffer=padded, strides=(1,))
+    _warp_each(data, index, matrices, channels, padded, pairs, out)
 
 
 @kernel
-def warp(data: np.ndarray, index: np.ndarray, matrices: np.ndarray, channels: int, out: np.ndarray) -> None:
+def _warp_each(
+    data: np.ndarray,
+    index: np.ndarray,
+    matrices: np.ndarray,
+    channels: int,
+    padded: np.ndarray,
+    pairs: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """Each sample takes the cheapest way that its own matrix allows."""
     height, length = data.shape[1:]
-    # A black rim, one pixel before and two after, stands in for every test of a border.
-    padded, blank = np.empty((height + 4, length + 3 * channels + WINDOW), np.uint8), False
+    width, stride = length // channels, padded.shape[1]
+    rim_is_black = False
     for sample in range(len(out)):
-        image, m = data[index[sample]], matrices[sample]
-        upright = m[0, 1] == 0 and m[1, 0] == 0
-        if upright and abs(m[0, 0]) == 1 and abs(m[1, 1]) == 1 and m[0, 2] % 1 == 0 and m[1, 2] % 1 == 0:
-            _move(image, m, channels, out[sample])
+        image, matrix = data[index[sample]], matrices[sample]
+        upright = matrix[0, 1] == 0 and matrix[1, 0] == 0
+        unscaled = abs(matrix[0, 0]) == 1 and abs(matrix[1, 1]) == 1
+        if upright and unscaled and matrix[0, 2] % 1 == 0 and matrix[1, 2] % 1 == 0:
+            _move(image, matrix, channels, out[sample])
             continue
-        if not blank:
-            padded[:], blank = 0, True
-        ends = m[1, 2], m[1, 2] + m[1, 1] * (out.shape[1] - 1)
-        for y in (
-            range(max(int(min(ends)) - 1, 0), min(int(max(ends)) + 3, height)) if upright else range(height)
-        ):
-            copy_row(image, y * length, padded, (y + 1) * padded.shape[1] + channels, length)
+        if not rim_is_black:
+            padded[:] = 0
+            rim_is_black = True
+        source, target = image.reshape(-1), padded.reshape(-1)
+        for y in range(height):
+            copy(source, y * length, target, (y + 1) * stride + channels, length)
         if upright:
-            _stretch(padded, m, channels, length // channels, out[sample])
+            _stretch(pairs, stride, height, width, channels, matrix, out[sample])
         else:
-            _turn(padded, m, channels, length // channels, out[sample])
+            _turn(pairs, stride, height, width, channels, matrix, out[sample])
 
 
 @kernel
-def _move(image: np.ndarray, m: np.ndarray, channels: int, out: np.ndarray) -> None:
-    """Flips and shifts by whole pixels."""
-    (height, length), wanted, mirrored = image.shape, out.shape[1], m[0, 0] < 0
-    if image.shape == out.shape and m[0, 0] == 1 and m[1, 1] == 1 and m[0, 2] == 0 and m[1, 2] == 0:
-        copy_row(image, 0, out, 0, image.size)
-        return
-    low = int(m[0, 2]) * channels - (wanted - channels) * mirrored
-    start = max(low, 0)
-    count = min(low + wanted, length) - start
-    landing = low + wanted - start - count if mirrored else start - low
-    first, step = int(m[1, 2]), int(m[1, 1])
-    if count < wanted or not (0 <= first < height and 0 <= first + step * (len(out) - 1) < height):
-        out[:] = 0
-    source, target, run = image.reshape(-1), out.reshape(-1), 3 * MIRRORED_PIXELS
+def _move(image: np.ndarray, matrix: np.ndarray, channels: int, out: np.ndarray) -> None:
+    """Flips, and shifts by whole pixels."""
+    height, length = image.shape
+    out_length = out.shape[1]
+    source, target = image.reshape(-1), out.reshape(-1)
+    mirrored = matrix[0, 0] < 0
+    # An output row shows the input's columns from `left` on, of which `count` from `start` exist.
+    left = int(matrix[0, 2]) * channels
+    if mirrored:
+        left -= out_length - channels
+    start = max(left, 0)
+    count = min(left + out_length, length) - start
+    landing = left + out_length - start - count if mirrored else start - left
+    first_row, row_step = int(matrix[1, 2]), int(matrix[1, 1])
+    last_row = first_row + row_step * (len(out) - 1)
+    if count < out_length or not (0 <= first_row < height and 0 <= last_row < height):
+        target[:] = 0
     for y in range(len(out)):
-        if count <= 0 or not 0 <= first + step * y < height:
+        row = first_row + row_step * y
+        if not 0 <= row < height:
             continue
-        here, there = (first + step * y) * length + start, y * wanted + landing
+        here, there = row * length + start, y * out_length + landing
         if not mirrored:
-            copy_row(source, here, target, there, count)
-        elif channels == 3 and count >= run:
-            for at in range(0, count - run, run):
-                read_ahead(source, here + at)
-                mirror_rgb(source, here + at, target, there + count - run - at)
-            mirror_rgb(source, here + count - run, target, there)
+            copy(source, here, target, there, count)
+        elif channels == 3:
+            _mirror(source, here, target, there, count, 3)
         else:
-            for channel in range(channels):
-                for x in range(0, count, channels):
-                    target[uint64(there + x + channel)] = source[
-                        uint64(here + count - channels - x + channel)
-                    ]
+            _mirror(source, here, target, there, count, 1)
 
 
 @inline
-def _split(position: float, last: float) -> tuple[int, float]:
+def _mirror(
+    source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int, channels: int
+) -> None:
+    """As `copy`, with the pixels in reverse order."""
+    last = start + count - channels
+    for x in range(count // channels):
+        for channel in range(channels):
+            target[uint64(landing + channels * x + channel)] = source[uint64(last - channels * x + channel)]
+
+
+@kernel
+def _turn(
+    pairs: np.ndarray,
+    stride: int,
+    height: int,
+    width: int,
+    channels: int,
+    matrix: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Any affine map."""
+    count = out.shape[1] // channels
+    offsets = np.empty(count, np.uint32)
+    across, down = np.empty(count, np.float32), np.empty(count, np.float32)
+    upper, lower = np.empty(count, np.uint64), np.empty(count, np.uint64)
+    column_step, row_step = float32(matrix[0, 0]), float32(matrix[1, 0])
+    for y in range(len(out)):
+        first_column = float32(matrix[0, 1] * y + matrix[0, 2] + 1)
+        first_row = float32(matrix[1, 1] * y + matrix[1, 2] + 1)
+        for x in range(count):
+            column, across[x] = _locate(first_column + column_step * float32(int32(x)), width)
+            row, down[x] = _locate(first_row + row_step * float32(int32(x)), height)
+            offsets[x] = row * int32(stride) + column * int32(channels)
+        for x in range(count):
+            offset = uint64(offsets[x])
+            upper[x], lower[x] = pairs[offset], pairs[offset + uint64(stride)]
+        if channels == 3:
+            _blend_row(upper, lower, across, down, 3, out[y])
+        else:
+            _blend_row(upper, lower, across, down, 1, out[y])
+
+
+@inline
+def _blend_row(
+    upper: np.ndarray, lower: np.ndarray, across: np.ndarray, down: np.ndarray, channels: int, row: np.ndarray
+) -> None:
+    for x in range(len(upper)):
+        # Read once: for all that the compiler knows, writing to `row` could change them.
+        upper_pair, lower_pair, right_share, lower_share = upper[x], lower[x], across[x], down[x]
+        for channel in range(channels):
+            above = _blend_pair(upper_pair, right_share, channel, channels)
+            below = _blend_pair(lower_pair, right_share, channel, channels)
+            row[channels * x + channel] = _rounded(_lerp(above, below, lower_share))
+
+
+@kernel
+def _stretch(
+    pairs: np.ndarray,
+    stride: int,
+    height: int,
+    width: int,
+    channels: int,
+    matrix: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A crop and resize, for which each input row is stretched only once."""
+    length = out.shape[1]
+    count = length // channels
+    offsets, across = np.empty(count, np.uint64), np.empty(count, np.float32)
+    for x in range(count):
+        column, across[x] = _locate(float32(matrix[0, 2] + 1 + matrix[0, 0] * x), width)
+        offsets[x] = column * channels
+    loaded = np.empty(count, np.uint64)
+    # The last even and the last odd input row that were stretched, and which rows those are.
+    lines, held = np.empty((2, length), np.float32), np.full(2, -1)
+    for y in range(len(out)):
+        top, down = _locate(float32(matrix[1, 2] + 1 + matrix[1, 1] * y), height)
+        for row in range(top, top + 2):
+            if held[row % 2] == row:
+                continue
+            held[row % 2] = row
+            for x in range(count):
+                loaded[x] = pairs[uint64(row * stride) + offsets[x]]
+            if channels == 3:
+                _stretch_row(loaded, across, 3, lines[row % 2])
+            else:
+                _stretch_row(loaded, across, 1, lines[row % 2])
+        above, below, target = lines[top % 2], lines[1 - top % 2], out[y]
+        for at in range(length):
+            target[at] = _rounded(_lerp(above[at], below[at], down))
+
+
+@inline
+def _stretch_row(loaded: np.ndarray, across: np.ndarray, channels: int, line: np.ndarray) -> None:
+    for x in range(len(loaded)):
+        pair, right_share = loaded[x], across[x]
+        for channel in range(channels):
+            line[channels * x + channel] = _blend_pair(pair, right_share, channel, channels)
+
+
+@inline
+def _locate(position: float, side: int) -> tuple[int, float]:
     """A position in the padded image, kept within it, as a pixel and the share of the next one."""
-    position = min(max(position, float32(0)), last)
+    position = min(max(position, float32(0)), float32(side + 1))
     return int32(position), position - float32(int32(position))
+
+
+@inline
+def _blend_pair(pair: int, right_share: float, channel: int, channels: int) -> float:
+    """One channel, between the two pixels that are packed in `pair`."""
+    left_pixel, right_pixel = uint32(pair), uint32(pair >> uint64(8 * channels))
+    left = float32(int32(uint8(left_pixel >> uint32(8 * channel))))
+    right = float32(int32(uint8(right_pixel >> uint32(8 * channel))))
+    return _lerp(left, right, right_share)
 
 
 @inline
@@ -92,98 +210,5 @@ def _lerp(start: float, end: float, share: float) -> float:
 
 
 @inline
-def _between(pair: int, channel: int, channels: int, share: float) -> float:
-    left = float32(int32(uint8(uint32(pair) >> uint32(8 * channel))))
-    right = float32(int32(uint8(uint32(pair >> uint64(8 * channels)) >> uint32(8 * channel))))
-    return _lerp(left, right, share)
-
-
-@inline
-def _rounded(above: float, below: float, share: float) -> int:
-    return uint8(int32(_lerp(above, below, share) + float32(0.5)))
-
-
-@inline
-def _blend_row(
-    top: np.ndarray, bottom: np.ndarray, shares: np.ndarray, channels: int, row: np.ndarray
-) -> None:
-    for x in range(len(top)):
-        upper, lower, across, down = top[x], bottom[x], shares[0, x], shares[1, x]
-        for c in range(channels):
-            row[channels * x + c] = _rounded(
-                _between(upper, c, channels, across), _between(lower, c, channels, across), down
-            )
-
-
-@kernel
-def _turn(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: np.ndarray) -> None:
-    """Any affine map."""
-    count, stride = out.shape[1] // channels, padded.shape[1]
-    offsets, shares = np.empty(count, np.uint32), np.empty((2, count), np.float32)
-    top, bottom = np.empty(count, np.uint64), np.empty(count, np.uint64)
-    du, dv, last_u, last_v = float32(m[0, 0]), float32(m[1, 0]), float32(width + 1), float32(len(padded) - 3)
-    for y in range(len(out)):
-        u, v = float32(m[0, 1] * y + m[0, 2] + 1), float32(m[1, 1] * y + m[1, 2] + 1)
-        for x in range(count):
-            column, shares[0, x] = _split(u + du * float32(int32(x)), last_u)
-            row, shares[1, x] = _split(v + dv * float32(int32(x)), last_v)
-            offsets[x] = row * int32(stride) + column * int32(channels)
-        for x in range(count):
-            offset = uint64(offsets[x])
-            top[x], bottom[x] = eight_bytes(padded, offset), eight_bytes(padded, offset + uint64(stride))
-        # The channel count must be a constant for the loop to be vectorised.
-        if channels == 3:
-            _blend_row(top, bottom, shares, 3, out[y])
-        else:
-            _blend_row(top, bottom, shares, 1, out[y])
-
-
-@kernel
-def _windows(columns: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cuts a row into runs of pixels whose `columns` fit one window.
-
-    Gives where each run is read and where it lands, and each byte's place within its window.
-    """
-    runs, order = np.empty((len(columns), 2), np.int64), np.zeros(len(columns) * channels + WINDOW, np.uint8)
-    most, count, x = WINDOW // channels, 0, 0
-    while x < len(columns):
-        last = min(x + most, len(columns)) - 1
-        while abs(columns[last] - columns[x]) >= most:
-            last -= 1
-        low = min(columns[x], columns[last])
-        runs[count, 0], runs[count, 1] = low * channels, x * channels
-        for pixel in range(x, last + 1):
-            for channel in range(channels):
-                order[uint64(pixel * channels + channel)] = (
-                    columns[uint64(pixel)] - low
-                ) * channels + channel
-        count, x = count + 1, last + 1
-    return runs[:count], order
-
-
-@kernel
-def _stretch(padded: np.ndarray, m: np.ndarray, channels: int, width: int, out: np.ndarray) -> None:
-    """A crop and resize, for which each source row is stretched only once."""
-    length, stride = out.shape[1], padded.shape[1]
-    columns, shares = np.empty(length // channels, np.int64), np.empty(length, np.float32)
-    for x in range(len(columns)):
-        columns[x], share = _split(float32(m[0, 2] + 1 + m[0, 0] * x), float32(width + 1))
-        for channel in range(channels):
-            shares[uint64(x * channels + channel)] = share
-    runs, order = _windows(columns, channels)
-    left, right = np.empty(len(order), np.uint8), np.empty(len(order), np.uint8)
-    lines, held = np.empty((2, length), np.float32), np.full(2, -1)
-    for y in range(len(out)):
-        first, down = _split(float32(m[1, 2] + 1 + m[1, 1] * y), float32(len(padded) - 3))
-        for row in range(first, first + 2):
-            if held[row % 2] != row:
-                held[row % 2], line = row, lines[row % 2]
-                for run in range(len(runs)):
-                    start, at = row * stride + runs[run, 0], runs[run, 1]
-                    pick(padded, start, order, at, left, at)
-                    pick(padded, start + channels, order, at, right, at)
-                for x in range(length):
-                    line[x] = _lerp(float32(int32(left[x])), float32(int32(right[x])), shares[x])
-        above, below, target = lines[first % 2], lines[1 - first % 2], out[y]
-        for x in range(length):
-            target[x] = _rounded(above[x], below[x], down)
+def _rounded(level: float) -> int:
+    return uint8(int32(level + float32(0.5)))

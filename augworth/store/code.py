@@ -82,7 +82,8 @@ def _local_modules(name: str) -> Iterator[ModuleSpec]:
         if not folders or (found := PathFinder.find_spec(part, list(folders))) is None:
             return
         found.name = f"{spec.name}.{part}"
-        yield (spec := found)
+        spec = found
+        yield spec
 
 
 def _hash_local(name: str, hashes: dict[str, str]) -> None:

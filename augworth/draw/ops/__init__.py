@@ -11,11 +11,13 @@ from augworth.settings import choose, modules_in
 
 @functools.cache
 def op_types() -> dict[str, type[Op]]:
-    return {op.name: op for op in (*(op for module in modules_in(__name__) for op in module.OPS), OneOf)}
+    """Every op's class, by its name."""
+    listed = [op for module in modules_in(__name__) for op in module.OPS]
+    return {op.name: op for op in [*listed, OneOf]}
 
 
 def parse_op(entry: Any) -> Op:
-    """From `name`, or `{name: settings}`."""
+    """The op that a config writes as `name` or `{name: settings}`."""
     if isinstance(entry, Op):
         return entry
     if isinstance(entry, str):
@@ -32,6 +34,8 @@ AnyOp = Annotated[Op, BeforeValidator(parse_op), PlainSerializer(Op.entry)]
 
 
 class OneOf(Op):
+    """Applies one of several ops, picked anew for each variant."""
+
     name = "one_of"
 
     ops: list[AnyOp] = Field(min_length=2, description="One is picked per variant, each as likely.")

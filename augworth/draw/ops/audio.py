@@ -9,6 +9,8 @@ from augworth.draw.uniforms import uniforms
 
 
 class SpecAugment(Op):
+    """Warps a spectrogram in time, then masks bands and frames (Park et al., 2019)."""
+
     name = "spec_augment"
     kinds = ("spectrogram",)
 
@@ -20,9 +22,9 @@ class SpecAugment(Op):
 
     def _masks(self) -> list[tuple[str, int, int]]:
         """Each mask's name, axis and greatest length."""
-        return [(f"frequency{n}", 0, self.frequency_mask) for n in range(self.frequency_masks)] + [
-            (f"time{n}", 1, self.time_mask) for n in range(self.time_masks)
-        ]
+        frequency = [(f"frequency{n}", 0, self.frequency_mask) for n in range(self.frequency_masks)]
+        time = [(f"time{n}", 1, self.time_mask) for n in range(self.time_masks)]
+        return frequency + time
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         numbers = iter(uniforms(keys, 2 + 2 * len(self._masks())))
@@ -53,6 +55,8 @@ class SpecAugment(Op):
 
 
 class TimeRoll(Op):
+    """Shifts a sample along time, in a circle."""
+
     name = "time_roll"
     kinds = ("spectrogram",)
 

@@ -11,6 +11,8 @@ from augworth.store.code import IMPORT_PATH
 
 
 class Call(Op):
+    """Applies a user's own function or a library's transform."""
+
     name = "call"
     kinds = ("image", "spectrogram", "points")
 

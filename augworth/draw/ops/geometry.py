@@ -10,16 +10,22 @@ from augworth.draw.op import Draws, Op, OpContext, between, random_integer
 from augworth.draw.primitives import IDENTITY, Primitive, Warp
 from augworth.draw.uniforms import uniforms
 
+# As many as torchvision makes.
+_CROP_TRIES = 10
+
 
 def _warp(count: int, **entries: np.ndarray | float) -> list[Primitive]:
     """The identity but for the named entries: `xy` is how the input's x follows the output's y."""
     matrix = IDENTITY[None].repeat(count, 0)
-    for (row, column), values in ((tuple(name), values) for name, values in entries.items()):
-        matrix[:, "xy".index(row), "xy1".index(column)] = values
+    for name, values in entries.items():
+        row, column = "xy".index(name[0]), "xy1".index(name[1])
+        matrix[:, row, column] = values
     return [Warp(matrix)]
 
 
 class Flip(Op):
+    """Mirrors an image."""
+
     name = "flip"
     warps = True
 
@@ -30,10 +36,13 @@ class Flip(Op):
         return {"applied": np.ones(len(keys), bool)}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        return _warp(len(draws["applied"]), **{"xx" if self.direction == "horizontal" else "yy": -1.0})
+        count = len(draws["applied"])
+        return _warp(count, xx=-1.0) if self.direction == "horizontal" else _warp(count, yy=-1.0)
 
 
 class Rotate(Op):
+    """Turns an image about its centre."""
+
     name = "rotate"
     warps = True
 
@@ -49,6 +58,8 @@ class Rotate(Op):
 
 
 class Translate(Op):
+    """Shifts an image by whole pixels, as padding and cropping it does."""
+
     name = "translate"
     warps = True
 
@@ -68,6 +79,8 @@ class Translate(Op):
 
 
 class RandomResizedCrop(Op):
+    """Crops a random part of the stored image, and resizes it to the dataset's size."""
+
     name = "random_resized_crop"
     warps = True
 
@@ -81,19 +94,20 @@ class RandomResizedCrop(Op):
         return self
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
-        tries, (rows, columns) = 10, context.source[:2]
-        numbers = uniforms(keys, 2 * tries + 2)
-        area = rows * columns * between(numbers[:tries], *self.scale)
-        ratio = np.exp(between(numbers[tries:-2], *map(math.log, self.ratio)), dtype=np.float64)
+        rows, columns = context.source[:2]
+        numbers = uniforms(keys, 2 * _CROP_TRIES + 2)
+        area = rows * columns * between(numbers[:_CROP_TRIES], *self.scale)
+        log_ratio = between(numbers[_CROP_TRIES:-2], *map(math.log, self.ratio))
+        ratio = np.exp(log_ratio, dtype=np.float64)
         widths, heights = np.rint(np.sqrt(area * ratio)), np.rint(np.sqrt(area / ratio))
         fits = (widths >= 1) & (widths <= columns) & (heights >= 1) & (heights <= rows)
-        first, found = (fits.argmax(axis=0), np.arange(len(keys))), fits.any(axis=0)
+        # The first try that fits, or else the largest crop of an allowed ratio.
+        found = fits.any(axis=0)
+        first = fits.argmax(axis=0), np.arange(len(keys))
         width = np.where(found, widths[first], min(columns, round(rows * self.ratio[1]))).astype(np.int32)
         height = np.where(found, heights[first], min(rows, round(columns / self.ratio[0]))).astype(np.int32)
-        top, left = (
-            random_integer(numbers[-2], 0, rows - height),
-            random_integer(numbers[-1], 0, columns - width),
-        )
+        top = random_integer(numbers[-2], 0, rows - height)
+        left = random_integer(numbers[-1], 0, columns - width)
         return {"top": top, "left": left, "height": height, "width": width}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:

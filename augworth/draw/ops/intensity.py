@@ -16,6 +16,8 @@ _QUARTER_TURN = np.linalg.inv(_YIQ) @ np.array([[0, 0, 0], [0, 0, 1], [0, -1, 0]
 
 
 class ColorJitter(Op):
+    """Changes an image's brightness, contrast, saturation and hue."""
+
     name = "color_jitter"
 
     brightness: float = Field(0.4, ge=0, le=1, description="The factor is uniform within 1 ± this.")
@@ -44,6 +46,8 @@ class ColorJitter(Op):
 
 
 class Cutout(Op):
+    """Covers a random square with the dataset's mean (DeVries and Taylor, 2017)."""
+
     name = "cutout"
     kinds = ("image", "spectrogram")
 
@@ -62,6 +66,8 @@ class Cutout(Op):
 
 
 class GaussianNoise(Op):
+    """Adds normally distributed noise to every value."""
+
     name = "gaussian_noise"
     kinds = ("image", "spectrogram", "points")
     distribution: ClassVar[Distribution] = "gaussian"
@@ -88,6 +94,8 @@ class GaussianNoise(Op):
 
 
 class UniformNoise(GaussianNoise):
+    """Adds uniformly distributed noise to every value."""
+
     name = "uniform_noise"
     distribution = "uniform"
 

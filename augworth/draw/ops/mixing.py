@@ -9,21 +9,21 @@ from augworth.draw.op import Draws, Op, OpContext, box_around, random_integer
 from augworth.draw.primitives import Mix, Primitive
 from augworth.draw.uniforms import uniforms
 
-_INTERVALS = 4096
+_BETA_INTERVALS = 4096
 
 
 @functools.cache
 def _beta_quantiles(alpha: float) -> np.ndarray:
     from scipy.special import betaincinv
 
-    return np.asarray(betaincinv(alpha, alpha, np.linspace(0, 1, _INTERVALS + 1)))
+    return np.asarray(betaincinv(alpha, alpha, np.linspace(0, 1, _BETA_INTERVALS + 1)))
 
 
 def _beta(uniform: np.ndarray, alpha: float) -> np.ndarray:
     """Beta(α, α). Interpolating its quantiles spares a root search that costs more than the blend."""
     if alpha == 1:
         return uniform
-    fraction, below = np.modf(uniform * _INTERVALS)
+    fraction, below = np.modf(uniform * _BETA_INTERVALS)
     low, high = (_beta_quantiles(alpha)[below.astype(int) + step] for step in (0, 1))
     return np.asarray(low + fraction * (high - low))
 
@@ -33,6 +33,8 @@ def _blend(share: np.ndarray) -> list[Primitive]:
 
 
 class Mixup(Op):
+    """Blends a sample with a partner, and their labels alike (Zhang et al., 2018)."""
+
     name = "mixup"
     kinds = ("image", "spectrogram", "points")
     mixes = True
@@ -48,6 +50,8 @@ class Mixup(Op):
 
 
 class SamplePairing(Op):
+    """Averages a sample with a partner, and keeps its own label (Inoue, 2018)."""
+
     name = "sample_pairing"
     kinds = ("image", "spectrogram", "points")
     mixes = True
@@ -60,6 +64,8 @@ class SamplePairing(Op):
 
 
 class Cutmix(Op):
+    """Pastes a box from a partner, and weighs the labels by its area (Yun et al., 2019)."""
+
     name = "cutmix"
     kinds = ("image", "spectrogram")
     mixes = True
@@ -69,7 +75,8 @@ class Cutmix(Op):
     )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
-        (rows, columns), (share, y, x) = context.shape[:2], uniforms(keys, 3)
+        rows, columns = context.shape[:2]
+        share, y, x = uniforms(keys, 3)
         side = np.sqrt(1 - _beta(share, self.alpha))
         draws = {
             "y": random_integer(y, 0, rows - 1),
@@ -78,7 +85,8 @@ class Cutmix(Op):
             "width": (columns * side).astype(np.int32),
         }
         top, bottom, left, right = box_around(draws, draws["height"], draws["width"], context).T
-        return draws | {"weight": (1 - (bottom - top) * (right - left) / (rows * columns)).astype(np.float32)}
+        pasted = (bottom - top) * (right - left) / (rows * columns)
+        return draws | {"weight": (1 - pasted).astype(np.float32)}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         return [

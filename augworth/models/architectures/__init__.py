@@ -11,6 +11,7 @@ from augworth.settings import choose, modules_in
 
 @functools.cache
 def model_types() -> dict[str, type[Model]]:
+    """Every model's class, by its `type`."""
     models = (model for module in modules_in(__name__) for model in module.MODELS)
     return {model.model_fields["type"].default: model for model in models}
 

@@ -20,6 +20,8 @@ _TIMM, _TORCHVISION = "timm/", "torchvision.models."
 
 
 class Imported(Model):
+    """A model that is named by its import path."""
+
     type: str = "import"
     path: str = Field(
         pattern=rf"^{_TIMM}[\w.-]+$|{code.IMPORT_PATH}",

@@ -10,6 +10,8 @@ from augworth.store.base import SampleFormat
 
 
 class Mlp(Model):
+    """A stack of fully connected layers."""
+
     type: str = "mlp"
     width: PositiveInt = Field(32, description="Units in each hidden layer.")
     layers: PositiveInt = Field(3, description="Fully connected layers, with ReLU between them.")
@@ -29,6 +31,8 @@ class Mlp(Model):
 
 
 class SmallCnn(Model):
+    """Three convolutions with pooling, and a linear head."""
+
     type: str = "small_cnn"
     width: PositiveInt = Field(
         32, description="Channels of the first of three convolutions; each doubles them."
