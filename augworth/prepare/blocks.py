@@ -75,7 +75,7 @@ class Decoder:
             lines = sorted(f"  {sample.source}: {reason}" for sample, reason in failures)
             raise AugworthError(
                 f"{len(lines)} of the dataset's files cannot be read:\n" + "\n".join(lines) + "\n"
-                "Repair or remove them, or set `skip_unreadable: true` in the dataset to leave them out."
+                "To go on without them, remove them or set `skip_unreadable: true` in the dataset."
             )
 
     def _decode(

@@ -86,7 +86,7 @@ def test_one_level_serves_the_dataset_and_later_splits_do_not_move_it(splits, ex
     [([819, 4095], {"white_level": 65535}, [3, 16]), ([b"\x07", b"\x09"], {}, [7, 9])],
 )
 def test_an_override_and_8_bit_data_need_no_extra_pass(train, keys, expected, build, tmp_path, monkeypatch):
-    monkeypatch.delattr(images, "_read_high_depth")
+    monkeypatch.delattr(images, "read_high_depth")
     store = build(folder(tmp_path / "data", {"train": train, "test": train}) | keys)
     assert brightness(store, "train") == expected
 
@@ -96,8 +96,8 @@ def test_workers_and_parts_agree_and_measure_each_file_once(build, survey, tmp_p
     keys = folder(tmp_path / "data", {"train": [160] * 19 + [4095], "test": [160] * 4}) | {"block_size": 4}
     alone = build(keys, workers=1)
     assert brightness(alone, "train") == [10] * 19 + [255]
-    measured, read_deep = [], images._read_high_depth
-    monkeypatch.setattr(images, "_read_high_depth", lambda file: measured.append(file) or read_deep(file))
+    measured, read_deep = [], images.read_high_depth
+    monkeypatch.setattr(images, "read_high_depth", lambda file: measured.append(file) or read_deep(file))
     for part in range(3):
         prepare_part(dataset(keys), survey(keys).spec, tmp_path / "parts", workers=3, part=part, parts=3)
     assert chunks(build(keys, tmp_path / "parts").path) == chunks(alone.path)

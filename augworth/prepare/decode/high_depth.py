@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from augworth.prepare.contents import UnreadableError
+from augworth.prepare.decode.levels import Levels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -25,30 +26,43 @@ NARROWED = ("RGB;16B", "RGBA;16B", "LA;16B", ("RGB", 65535))
 
 @dataclass(frozen=True)
 class HighDepthImage:
-    """The pixels of a 16-bit or float file, as the file holds them."""
+    """The pixels of a 16-bit, float or DICOM file, as the file holds them."""
 
     values: np.ndarray
     """(height, width, 1 or 3)"""
-    alpha: np.ndarray | None
+    alpha: np.ndarray | None = None
     """uint8, (height, width)"""
-    premultiplied: bool
-    inverted: bool
+    premultiplied: bool = False
+    inverted: bool = False
+    window: Levels | None = None
+    """The levels that the file itself names."""
+
+    def __post_init__(self) -> None:
+        if self.pixel_type == "float" and not np.isfinite(self.values).all():
+            raise UnreadableError("it has pixels that are not finite; replace them with numbers")
 
     @property
     def pixel_type(self) -> PixelType:
         return "float" if self.values.dtype.kind == "f" else "integer"
 
     @property
-    def peak(self) -> float:
-        """The brightest visible value. Transparent pixels often hold the largest value there is."""
-        seen = self.values if self.alpha is None else self.values[self.alpha > 0]
-        return float(seen.max(initial=0))
+    def visible(self) -> np.ndarray:
+        """The values, with 0 for transparent pixels, which often hold the largest value there is."""
+        return self.values if self.alpha is None else self.values * (self.alpha[..., None] > 0)
 
-    def eight_bit(self, white: float) -> "Image":
-        """The picture with `white` scaled to 255. Pillow's own conversion would clip there instead."""
+    def require_no_negatives(self) -> None:
+        """Refuse an image that needs a black level, for which there is none."""
+        low, high = self.values.min(), self.values.max()
+        if low < 0:
+            raise UnreadableError(
+                f"it has negative pixels (from {low:g} to {high:g}); set `black_level` and `white_level`"
+            )
+
+    def eight_bit(self, levels: Levels) -> "Image":
+        """The picture, scaled to the levels. Pillow's own conversion would clip at 255 instead."""
         import PIL.Image
 
-        scaled = np.rint(np.minimum(self.values * np.float32(255 / white), 255)).astype(np.uint8)
+        scaled = levels.eight_bit(self.values)
         if self.inverted:
             scaled = 255 - scaled
         mode = "L" if scaled.shape[2] == 1 else "RGB"
@@ -82,10 +96,6 @@ def high_depth_pixels(image: "ImageFile") -> HighDepthImage | None:
 
 def _grey(image: "Image") -> tuple[np.ndarray, np.ndarray | None]:
     values = np.asarray(image)
-    if not np.isfinite(values).all():
-        raise UnreadableError("it has pixels that are not finite")
-    if values.min() < 0:
-        raise UnreadableError("it has negative pixels, so black is not defined")
     transparent = image.info.get("transparency")
     alpha = None if transparent is None else np.where(values == transparent, 0, 255).astype(np.uint8)
     return values[..., None], alpha

@@ -1,36 +1,33 @@
 """An image file becomes the picture that a person would see, at a fixed size."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
-from augworth.prepare.contents import Contents, Sample, UnreadableError
-from augworth.prepare.decode.high_depth import HighDepthImage, PixelType, high_depth_pixels
+from augworth.prepare.contents import Contents, Sample
+from augworth.prepare.decode.high_depth import HighDepthImage, PixelType
+from augworth.prepare.decode.image_files import read_high_depth, read_image
+from augworth.prepare.decode.levels import (
+    BYTE_LEVELS,
+    LevelKeys,
+    Levels,
+    PixelRange,
+    check_ranges,
+    usual_range,
+)
 from augworth.prepare.decode.white_level import WhiteLevels
-from augworth.settings import Settings
 from augworth.store.base import SampleFormat
 
 if TYPE_CHECKING:
     from PIL.Image import Image, Transpose
-    from PIL.ImageFile import ImageFile
 
-MAX_PIXELS = 80_000_000
-ORIENTATION_TAG = 0x0112
-# For each EXIF orientation, the `PIL.Image.Transpose` that undoes it.
-UPRIGHT = {
-    2: "FLIP_LEFT_RIGHT",
-    3: "ROTATE_180",
-    4: "FLIP_TOP_BOTTOM",
-    5: "TRANSPOSE",
-    6: "ROTATE_270",
-    7: "TRANSVERSE",
-    8: "ROTATE_90",
-}
+# A JPEG may shrink to this while its range is measured.
+RANGE_SIDE = 64
 
+WhiteLevel = Callable[[PixelType], float]
 Side = Annotated[int, Field(ge=1, le=4096)]
 Size = Side | tuple[Side, Side]
 SIZE = "What the model sees, in pixels: one number, or [height, width]."
@@ -40,7 +37,7 @@ def height_width(size: Size) -> tuple[int, int]:
     return (size, size) if isinstance(size, int) else size
 
 
-class ImageKeys(Settings):
+class ImageKeys(LevelKeys):
     """The config keys of datasets of images, and the decoding that they describe."""
 
     size: Size = Field(description=SIZE)
@@ -51,10 +48,6 @@ class ImageKeys(Settings):
         "crop", description="How another aspect ratio fits: crop the centre, pad with black, or squash."
     )
     grey: bool = Field(False, description="Store one channel instead of three.")
-    white_level: PositiveFloat | None = Field(
-        None,
-        description="The value of white in 16-bit and float files. By default the training split decides.",
-    )
 
     @model_validator(mode="after")
     def _check_margin(self) -> Self:
@@ -70,26 +63,43 @@ class ImageKeys(Settings):
         return SampleFormat(kind="image", shape=(*shape, channels), view=(*view, channels))
 
     def file_contents(
-        self, samples: list[Sample], notes: Path, to_file: Callable[[Any], str | BinaryIO] = str
+        self,
+        samples: list[Sample],
+        notes: Path,
+        to_file: Callable[[Any], str | BinaryIO] = str,
+        *,
+        byte_levels: Levels = BYTE_LEVELS,
+        check_as: str | None = None,
     ) -> Contents:
-        """The contents of a dataset of image files. `to_file` turns a sample's location into its file."""
-        levels = WhiteLevels(samples, lambda location: _read_high_depth(to_file(location)), notes)
-        return Contents(self.form(), samples, lambda location: self.decode(to_file(location), levels.level))
+        """The contents of a dataset of image files.
 
-    def decode(self, file: str | BinaryIO, white: Callable[[PixelType], float]) -> np.ndarray:
-        """The file as stored. `white` is asked only for more than 8 bits, if `white_level` is not set."""
-        with _opened(file) as image:
-            # JPEG can shrink while it decodes. Twice the target leaves the resize enough to filter.
-            least = 2 * max(height_width(self.store_size or self.size))
-            image.draft(None, (least, least))
-            high_depth = high_depth_pixels(image)
-            # Both libraries turn a TIFF themselves, and loading it drops its tag.
-            image.load()
-            turn = _upright_turn(image)
-            if not high_depth:
-                return self._fitted(image, turn)
-        # Out here, so that a failure to keep a note is not blamed on this file.
-        return self._fitted(high_depth.eight_bit(self.white_level or white(high_depth.pixel_type)), turn)
+        `to_file` turns a sample's location into its file. `byte_levels` are those of 8-bit files.
+        `check_as` is the name, for messages, of a dataset whose pictures' range is not known to be sound.
+        """
+        white = WhiteLevels(samples, lambda location: read_high_depth(to_file(location)), notes)
+
+        def check() -> None:
+            if check_as and not self.levels():
+                check_ranges(check_as, samples, lambda location: self._range(to_file(location), white.level))
+
+        return Contents(
+            self.form(),
+            samples,
+            decode=lambda location: self.decode(to_file(location), white.level, byte_levels),
+            check=check,
+            thumbnail=lambda location, side: _thumbnail(to_file(location), side, byte_levels),
+            follows_split=white.is_used,
+        )
+
+    def decode(
+        self, file: str | BinaryIO, white: WhiteLevel, byte_levels: Levels = BYTE_LEVELS
+    ) -> np.ndarray:
+        """The file as stored. `white` is asked only where neither the keys nor the file give the levels."""
+        # Twice the target leaves the resize enough to filter.
+        pixels, turn = read_image(file, 2 * max(height_width(self.store_size or self.size)))
+        if isinstance(pixels, HighDepthImage):
+            return self._fitted(pixels.eight_bit(self._levels_of(pixels, white)), turn)
+        return self._fitted(_rescaled(pixels, byte_levels), turn)
 
     def decode_array(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels that are already uint8, as stored."""
@@ -98,6 +108,21 @@ class ImageKeys(Settings):
         import PIL.Image
 
         return self._fitted(PIL.Image.fromarray(pixels))
+
+    def _levels_of(self, image: HighDepthImage, white: WhiteLevel) -> Levels:
+        if self.black_level is None and not image.window:
+            image.require_no_negatives()
+        return self.levels() or image.window or Levels(0, white(image.pixel_type))
+
+    def _range(self, file: str | BinaryIO, white: WhiteLevel) -> PixelRange:
+        pixels, _ = read_image(file, RANGE_SIDE)
+        if isinstance(pixels, HighDepthImage):
+            levels = self._levels_of(pixels, white)
+            # What a file's own window leaves out is meant to be left out.
+            values = np.clip(pixels.visible, *levels) if pixels.window else pixels.visible
+            return PixelRange(*usual_range(values), levels)
+        values = np.asarray(_opaque(pixels, "L" if pixels.mode == "L" else "RGB"))
+        return PixelRange(*usual_range(np.atleast_3d(values)), BYTE_LEVELS)
 
     def _fitted(self, image: "Image", turn: "Transpose | None" = None) -> np.ndarray:
         """The image upright, opaque, and of the stored shape."""
@@ -122,30 +147,27 @@ class ImageKeys(Settings):
         return np.asarray(image).reshape(height, width, -1)
 
 
-@contextmanager
-def _opened(file: str | BinaryIO) -> Iterator["ImageFile"]:
+def _rescaled(image: "Image", levels: Levels) -> "Image":
+    """An 8-bit image with other levels than 0 and 255. This goes before resizing, which rounds."""
+    if levels == BYTE_LEVELS:
+        return image
+    table = levels.eight_bit(np.arange(256)).tolist()
+    return _opaque(image, "RGB").point(table * 3)
+
+
+def _thumbnail(file: str | BinaryIO, side: int, byte_levels: Levels) -> np.ndarray:
+    """The whole picture as an RGB square. It owes nothing to any other file, so needs no split."""
     import PIL.Image
 
-    # Left to `open`, plugins load on demand, and a second thread can miss the one it needs.
-    PIL.Image.init()
-    try:
-        # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles one that lies sideways.
-        stream = Path(file).open("rb") if isinstance(file, str) else file  # noqa: SIM115
-        with stream, PIL.Image.open(stream) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise UnreadableError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
-            yield image
-    except PIL.UnidentifiedImageError:
-        raise UnreadableError("it is not an image in a format that Pillow reads") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's plugins raise nearly every kind on a damaged file.
-        raise UnreadableError(str(error)) from None
-
-
-def _read_high_depth(file: str | BinaryIO) -> HighDepthImage | None:
-    with _opened(file) as image:
-        return high_depth_pixels(image)
+    pixels, turn = read_image(file, 4 * side)
+    if isinstance(pixels, HighDepthImage):
+        low, high = usual_range(pixels.visible)
+        image = pixels.eight_bit(pixels.window or Levels(low, high if high > low else low + 1))
+    else:
+        image = _rescaled(pixels, byte_levels)
+    if turn is not None:
+        image = image.transpose(turn)
+    return np.asarray(_opaque(image, "RGB").resize((side, side), PIL.Image.Resampling.BILINEAR))
 
 
 def _centre_box(
@@ -161,16 +183,6 @@ def _centre_box(
         (left + width) * full_width / wide,
         (top + height) * full_height / high,
     )
-
-
-def _upright_turn(image: "Image") -> "Transpose | None":
-    from PIL.Image import Transpose
-
-    # Viewers show a file with broken EXIF as it is stored. `exif_transpose` would fail on some.
-    method = None
-    with suppress(Exception):
-        method = UPRIGHT.get(image.getexif().get(ORIENTATION_TAG, 1))
-    return Transpose[method] if method else None
 
 
 def _opaque(image: "Image", mode: str) -> "Image":

@@ -35,6 +35,10 @@ class WhiteLevels:
         self._known: dict[PixelType, float] = {}
         self._lock = threading.Lock()
 
+    def is_used(self) -> bool:
+        """Whether any file has needed a level so far."""
+        return bool(self._known)
+
     def level(self, pixel_type: PixelType) -> float:
         if pixel_type not in self._known:
             level, split = self._decide(pixel_type)
@@ -80,8 +84,11 @@ class WhiteLevels:
         for sample in samples:
             # Decoding reports it.
             with suppress(UnreadableError):
-                if image := self._read(sample.location):
-                    peaks[image.pixel_type] = max(image.peak, peaks.get(image.pixel_type, 0))
+                image = self._read(sample.location)
+                if image and not image.window:
+                    image.require_no_negatives()
+                    peak = float(image.visible.max())
+                    peaks[image.pixel_type] = max(peak, peaks.get(image.pixel_type, 0))
         return peaks
 
 
