@@ -93,14 +93,12 @@ def test_ordinary_wav_files_match_scipy(ordinary):
         np.testing.assert_allclose(read_wave(str(file), rate, len(samples) / rate), expected, atol=1e-6)
 
 
-def test_only_the_two_unreadable_ordinary_clips_are_refused(ordinary, build, tmp_path):
+def test_only_the_empty_ordinary_clip_is_refused(ordinary, build, tmp_path):
     files = {f"{'ab'[n % 2]}/{f.name}": f.read_bytes() for n, f in enumerate(sorted(ordinary.iterdir()))}
     keys = {"type": "audio_folder", "path": trees.write_files(tmp_path / "data", files), "seconds": 1}
-    with pytest.raises(
-        AugworthError, match=r"(?s)^2 of .*pydub_bach.ogg.*pydub_test1_empty.wav: it holds no"
-    ):
+    with pytest.raises(AugworthError, match=r"(?s)^1 of .*pydub_test1_empty.wav: it holds no"):
         build(keys)
-    assert sum(build(keys | {"skip_unreadable": True}).attributes.facts.sizes.values()) == len(files) - 2
+    assert sum(build(keys | {"skip_unreadable": True}).attributes.facts.sizes.values()) == len(files) - 1
 
 
 @pytest.mark.parametrize(("samples", "reason"), [([0, np.inf], "not finite"), (np.zeros(6001), "10 minutes")])

@@ -1,10 +1,9 @@
 """A sound file becomes a log-mel spectrogram of a fixed length."""
 
 import functools
-import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import random
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -13,20 +12,22 @@ from pydantic import Field, PositiveInt
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import UnreadableError
+from augworth.prepare.decode.waveform import MAX_SECONDS as MAX_SECONDS
+from augworth.prepare.decode.waveform import Waveform, read_waveform
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
 
 if TYPE_CHECKING:
-    from soundfile import SoundFile
     from torch import Tensor
 
-MAX_SECONDS = 600
 LOG_FLOOR = 1e-5
 # Read past the cut by more than the resampling filter reaches, so that the cut leaves no ringing.
 MARGIN_SECONDS = 0.05
 BANDS_PER_PRODUCT = 32
 # The resampling filter has numerator × denominator taps: gigabytes for an odd rate such as 44,101.
 MAX_RATE_DENOMINATOR = 2000
+# Most of this many clips must keep this share of their power once mixed down and resampled.
+CHECKED_CLIPS, LEAST_POWER = 7, 0.05
 
 SAMPLE_RATE = "Clips are resampled to this many samples a second."
 SECONDS = "Clips are cut, or padded with silence, at their end to this length."
@@ -65,48 +66,51 @@ class AudioKeys(Settings):
         wave = read_wave(file, self.sample_rate, seconds)
         features = _log_mel(self.sample_rate, self.n_fft, self.hop, self.mels)(wave).numpy()
         if not np.isfinite(features).all():
-            raise UnreadableError("it has samples that are not finite")
+            raise UnreadableError("it has samples that are not finite; replace them with numbers")
         return features[..., None]
+
+    def check_conversion(self, name: str, files: list[str], seconds: float) -> None:
+        """Stop if mixing down or resampling would silence most of a fixed random choice of the files."""
+        problems = []
+        chosen = random.Random(0).sample(files, min(len(files), CHECKED_CLIPS))
+        for file in chosen:
+            # Decoding reports it.
+            with suppress(UnreadableError):
+                if problem := self._lost_sound(read_waveform(file, seconds)):
+                    problems.append(problem)
+        if len(problems) > len(chosen) / 2:
+            raise AugworthError(f"{name}: {problems[0]}")
+
+    def _lost_sound(self, waveform: Waveform) -> str | None:
+        """Why little of the clip's sound would be stored, with the fix."""
+        if not np.isfinite(waveform.samples).all():
+            return None
+        power = waveform.samples.var(0).mean()
+        if waveform.samples.mean(1).var() < LEAST_POWER * power:
+            return "the clips' channels cancel when they are mixed down. Export one channel of each."
+        if _mono(waveform, self.sample_rate).numpy().var() < LEAST_POWER * power:
+            return (
+                f"nearly all of the clips' sound lies above {self.sample_rate // 2:,} Hz, which `sample_rate: "
+                f"{self.sample_rate}` cuts off. Raise it, up to the files' own {waveform.rate}."
+            )
+        return None
 
 
 def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor":
     """The file's waveform: mixed down, resampled, and cut or padded to length."""
     import torch
 
-    with _opened(file) as sound:
-        rate = sound.samplerate
-        channels = sound.read(math.ceil((seconds + MARGIN_SECONDS) * rate), "float32", always_2d=True)
-    if not len(channels):
-        raise UnreadableError("it holds no sound")
-    wave = torch.from_numpy(channels)
-    wave = wave[:, 0] if wave.shape[1] == 1 else wave.mean(1)
-    if rate != sample_rate:
-        wave = _resampler(rate, sample_rate)(wave)
+    wave = _mono(read_waveform(file, seconds + MARGIN_SECONDS), sample_rate)
     length = round(seconds * sample_rate)
     return torch.nn.functional.pad(wave[:length], (0, max(length - len(wave), 0)))
 
 
-def duration(file: str | BinaryIO) -> float:
-    """The clip's length in seconds."""
-    with _opened(file) as sound:
-        return float(sound.frames / sound.samplerate)
+def _mono(waveform: Waveform, sample_rate: int) -> "Tensor":
+    import torch
 
-
-@contextmanager
-def _opened(file: str | BinaryIO) -> Iterator["SoundFile"]:
-    import soundfile
-
-    try:
-        # As bytes, because soundfile cannot encode a name that is not valid UTF-8.
-        with soundfile.SoundFile(os.fsencode(file) if isinstance(file, str) else file) as sound:
-            if sound.frames > MAX_SECONDS * sound.samplerate:
-                raise UnreadableError(f"it is over the limit of {MAX_SECONDS // 60} minutes")
-            yield sound
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.rstrip(".")
-        raise UnreadableError(f"libsndfile cannot read it ({reason}); WAV and FLAC always work") from None
-    except TypeError:
-        raise UnreadableError("raw audio does not say its sample rate") from None
+    wave = torch.from_numpy(waveform.samples)
+    wave = wave[:, 0] if wave.shape[1] == 1 else wave.mean(1)
+    return wave if waveform.rate == sample_rate else _resampler(waveform.rate, sample_rate)(wave)
 
 
 @functools.cache

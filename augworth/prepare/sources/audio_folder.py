@@ -1,20 +1,21 @@
 """A user's own sound clips."""
 
-import math
+import functools
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from augworth.prepare.contents import Contents, Sample, UnreadableError, notify
-from augworth.prepare.decode.audio import MAX_SECONDS, SECONDS, AudioKeys, duration
+from augworth.prepare.decode.audio import MAX_SECONDS, SECONDS, AudioKeys
+from augworth.prepare.decode.clip_lengths import WHOLE_SHARE, length_holding, usual_length
+from augworth.prepare.decode.waveform import ClipLength, clip_length
 from augworth.prepare.files import FolderDataset
 from augworth.prepare.memo import memo
 
-# The default length holds this share of the training clips whole; one outlier must not pad all others.
-WHOLE_SHARE = 0.95
+# Every fold comes to the same length.
+_notify_once = functools.cache(notify)
 
 
 class AudioFolder(AudioKeys, FolderDataset):
@@ -25,19 +26,54 @@ class AudioFolder(AudioKeys, FolderDataset):
         None, gt=0, le=MAX_SECONDS, description=f"{SECONDS} By default 95% of the training clips fit."
     )
 
-    def contents(self, notes: Path) -> Contents:
-        samples = self.samples()
-        seconds = self.seconds or memo(notes / "seconds.memo", lambda: self._usual_length(samples))
-        return Contents(self.form(seconds), samples, partial(self.decode, seconds=seconds))
+    def contents_of(self, samples: list[Sample], notes: Path) -> Contents:
+        seconds = self.seconds or memo(notes / "seconds.memo", lambda: self._announced_length(samples))
+        training = [sample.location for sample in samples if sample.split == "train"]
+        return Contents(
+            self.form(seconds),
+            samples,
+            decode=functools.partial(self.decode, seconds=seconds),
+            check=lambda: self.check_conversion(str(self.path), training, seconds),
+            follows_split=lambda: bool(self.test_fraction and not self.seconds),
+        )
 
-    def _usual_length(self, samples: list[Sample]) -> float:
-        lengths = []
-        for sample in samples:
-            if sample.split == "train":
-                # Decoding reports it.
-                with suppress(UnreadableError):
-                    lengths.append(duration(sample.location))
-        usual = sorted(lengths)[math.ceil(WHOLE_SHARE * len(lengths)) - 1] if lengths else 0
-        seconds = max(usual, self.n_fft / self.sample_rate)
-        notify(f"Clips of {self.path} are cut or padded to {seconds:.3g} s. Set `seconds` to choose.")
+    def amendments(self, samples: list[Sample], notes: Path) -> dict[str, Any]:
+        misread = memo(notes / "misread.memo", lambda: self._headers_mislead(samples))
+        return {"lengths": "counted"} if misread else {}
+
+    def _announced_length(self, samples: list[Sample]) -> float:
+        # Folds must share one shape, so all that any of them trains on decides it.
+        deciding = samples if self.test_fraction else self.listing().samples
+        seconds = self._usual_length(_lengths([sample for sample in deciding if sample.split == "train"]))
+        _notify_once(f"Clips of {self.path} are cut or padded to {seconds:.3g} s. Set `seconds` to choose.")
         return seconds
+
+    def _usual_length(self, lengths: dict[Sample, ClipLength]) -> float:
+        training = {sample: length.seconds for sample, length in lengths.items() if sample.split == "train"}
+        return max(usual_length(str(self.path), training), self.n_fft / self.sample_rate)
+
+    def _headers_mislead(self, samples: list[Sample]) -> bool:
+        """Whether the store differs from that of version 0.1, which went by libsndfile's lengths alone."""
+        lengths = _lengths(samples)
+        seconds = self.seconds or self._usual_length(lengths)
+        if any((length.stated or 0) < min(length.seconds, seconds) for length in lengths.values()):
+            return True
+        stated = [length.stated or 0 for sample, length in lengths.items() if sample.split == "train"]
+        stated_seconds = max(length_holding(WHOLE_SHARE, stated), self.n_fft / self.sample_rate)
+        return not self.seconds and stated_seconds != seconds
+
+
+def _lengths(samples: list[Sample]) -> dict[Sample, ClipLength]:
+    """The length of each readable clip. Decoding reports the others."""
+    lengths = {}
+    for sample in samples:
+        with suppress(UnreadableError, OSError):
+            status = Path(sample.location).stat()
+            lengths[sample] = _known_length(sample.location, status.st_size, status.st_ctime_ns)
+    return lengths
+
+
+@functools.cache
+def _known_length(file: str, size: int, changed: int) -> ClipLength:
+    """The file's length, measured once for all folds. The other arguments tell an edited file apart."""
+    return clip_length(file)
