@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from augworth.prepare.build import prepare
+from augworth.prepare.build import prepare_stores
 from augworth.prepare.sources.audio_folder import AudioFolder
 from augworth.prepare.sources.image_folder import ImageFolder
 from augworth.store.base import BaseStore
@@ -87,12 +87,13 @@ def _data_loader(files: Any, train: int, out: Path) -> None:
 
 def _compare(title: str, dataset: Any, load: Callable[[Path], np.ndarray], rounds: int) -> Row:
     scratch = dataset.path.parent
-    spec = dataset.survey(scratch / "cache").spec
+    cache = scratch / "cache"
+    spec = dataset.describe(cache)[0].spec
 
     def prepared(path: Path) -> BaseStore:
         # The files repeat, which prepare would report as duplicates on every round.
         with contextlib.redirect_stderr(io.StringIO()):
-            prepare(dataset, spec, path, workers=WORKERS)
+            prepare_stores(dataset, {path: spec}, cache=cache, workers=WORKERS)
         return BaseStore(path)
 
     store = prepared(scratch / "store")

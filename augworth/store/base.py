@@ -22,6 +22,7 @@ MIN_BLOCK_SAMPLES = 4
 SAMPLE_DIMS: dict[Kind, tuple[str, ...]] = {
     "image": ("height", "width", "channel"),
     "spectrogram": ("band", "frame", "channel"),
+    "series": ("step", "channel"),
     "points": ("feature",),
 }
 

@@ -91,16 +91,16 @@ def test_val_is_the_test_split_unless_there_is_one(npz, build):
         ({"y_test": None}, "has no y_test"),
         ({"x": np.where(POINTS == 7, np.nan, POINTS)}, r"x_train\[2\] is not finite"),
         ({"x": POINTS * 1e300}, "not finite"),
-        ({"x": IMAGES.transpose(0, 3, 1, 2)}, "channels first"),
+        ({"x": IMAGES.transpose(0, 1, 3, 2)}, "1 or 3 channels"),
         ({"x": IMAGES / 50 - 1}, "without normalising"),
         ({"x": IMAGES, "x_test": IMAGES[:2] / 255}, "on one scale"),
-        ({"x": POINTS.astype(object)}, "plain arrays"),
+        ({"x": POINTS.astype(object)}, "real numbers"),
         ({"x_test": POINTS[:2, :2]}, "one shape"),
-        ({"y": np.eye(4)}, "a label for each"),
+        ({"y": [0, 1, 1]}, "a label for each"),
         ({"y": [0.5, 1, 0, 1]}, "whole numbers"),
         ({"y": [1, 1, 1, 1]}, "two classes"),
     ],
 )
-def test_wrong_arrays_stop_the_survey(arrays, message, npz, survey):
+def test_wrong_arrays_are_refused(arrays, message, npz, build):
     with pytest.raises(AugworthError, match=message):
-        survey(npz(**arrays))
+        build(npz(**arrays))

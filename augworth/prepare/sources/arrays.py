@@ -1,27 +1,40 @@
-"""A user's own arrays of images or points, in an `.npz`."""
+"""A user's own arrays of images, series or points, in an `.npz`."""
 
-import zipfile
-import zlib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+from weakref import WeakValueDictionary
 
-import numpy as np
 from pydantic import Field
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import SPLITS, Contents, rows
-from augworth.prepare.dataset import Dataset
+from augworth.prepare.contents import Contents, Listing, Sample
+from augworth.prepare.decode.array_roles import ArrayColumns, ArrayFile
+from augworth.prepare.decode.array_samples import ArrayKind, Layout, SampleArrays, find_layout
+from augworth.prepare.decode.levels import LevelKeys, check_ranges
 from augworth.prepare.files import DataPath
-from augworth.prepare.fingerprint import fingerprint
-from augworth.store.base import SampleFormat
+from augworth.prepare.fingerprint import fingerprint, stamp_files
+from augworth.prepare.listing.columns import canonical_name
+from augworth.prepare.listing.label_list import numbered_folds
+from augworth.prepare.own_data import OwnData
+from augworth.text import listed
+
+# So that folds which are built together hold one copy of the samples.
+_in_use: WeakValueDictionary[str, SampleArrays] = WeakValueDictionary()
 
 
-class ArraysDataset(Dataset):
+class ArraysDataset(LevelKeys, OwnData):
     """A dataset whose samples and labels are arrays in one `.npz`."""
 
-    type: Literal["arrays"] = Field("arrays", description="Images or points that are already arrays.")
-    path: DataPath = Field(
-        description="An `.npz` with x_train, y_train, x_test, y_test and optionally x_val, y_val."
+    type: Literal["arrays"] = Field("arrays", description="Images, series or points that are already arrays.")
+    path: DataPath = Field(description="An `.npz` with x and y, or with x_train, y_train, x_test, y_test.")
+    kind: ArrayKind | None = Field(
+        None, description="What a sample is. By default its shape decides between `image` and `points`."
+    )
+    channels_first: bool | None = Field(
+        None, description="Whether the channel axis follows the sample axis. By default the shape decides."
+    )
+    columns: ArrayColumns | None = Field(
+        None, description="Which arrays are `x`, `label`, `group`, `split` and `fold`, and which to `ignore`."
     )
 
     def missing(self) -> str | None:
@@ -29,94 +42,69 @@ class ArraysDataset(Dataset):
             return None
         return f"{self.path} is not a file. Save the arrays there with `numpy.savez`, or correct `path`."
 
+    def raw_files(self) -> list[str]:
+        return [str(self.path)]
+
     def fingerprint(self, cache: Path) -> str:
         return fingerprint(self.path, {"arrays": str(self.path)}, cache)
 
-    def contents(self, notes: Path) -> Contents:
-        arrays = self._load()
-        splits = [split for split in SPLITS if f"x_{split}" in arrays or f"y_{split}" in arrays]
-        held_out = "val" if splits[-1:] == ["val"] else "test"
-        needed = dict.fromkeys(f"{axis}_{split}" for split in ("train", held_out, *splits) for axis in "xy")
-        if absent := [name for name in needed if name not in arrays]:
-            raise AugworthError(
-                f"{self.path} has no {', '.join(absent)}. Pass them to `numpy.savez` by name."
+    def spec_of(self, samples: list[Sample], cache: Path) -> dict[str, Any]:
+        # These keys may only confirm what is the default. What they change is in the amendments.
+        spec = super().spec_of(samples, cache)
+        return {key: value for key, value in spec.items() if key not in ("kind", "columns")}
+
+    def amendments(self, samples: list[Sample], notes: Path) -> dict[str, Any]:
+        file = self._file()
+        amendments: dict[str, Any] = {}
+        read = [
+            roles[role] for roles in file.splits.values() for role in ("x", "label", "split") if role in roles
+        ]
+        if read != [f"{axis}_{split}" for split in file.splits for axis in "xy"]:
+            amendments["arrays"] = read
+        kind = self._layout(file).form.kind
+        if kind != ("points" if len(file.sample_shape) == 1 else "image"):
+            amendments["read_as"] = kind
+        return amendments
+
+    def listing(self) -> Listing:
+        file = self._file()
+        self._layout(file)
+        sources, cells = file.sources(), file.cells()
+        file.check_unused(cells)
+        if len(set(cells["label"])) < 2:
+            raise AugworthError(f"{self.path}: all labels are {cells['label'][0]}. It takes two classes.")
+        columns = (cells["split"], cells["label"], sources, file.locations())
+        samples = [Sample(*values) for values in zip(*columns, strict=True)]
+        groups = dict(zip(sources, map(canonical_name, cells.get("group", ())), strict=False))
+        folds = numbered_folds(dict(zip(sources, cells.get("fold", ()), strict=False)))
+        return Listing(samples, groups, folds, files=self.raw_files())
+
+    def contents_of(self, samples: list[Sample], notes: Path) -> Contents:
+        file = self._file()
+        names = [roles["x"] for roles in file.splits.values()]
+        key = repr((self, stamp_files(self.raw_files())))
+        arrays = _in_use.setdefault(key, SampleArrays(self.path, names, self._layout(file), self.levels()))
+
+        def check() -> None:
+            arrays.load()
+            if arrays.form.kind == "image" and not self.levels():
+                check_ranges(str(self.path), samples, arrays.pixel_range)
+
+        return Contents(arrays.form, samples, arrays.sample, check)
+
+    def _file(self) -> ArrayFile:
+        return ArrayFile(self.path, self.columns or ArrayColumns())
+
+    def _layout(self, file: ArrayFile) -> Layout:
+        layouts = [
+            find_layout(
+                f"{self.path}: {roles['x']}", file.headers[roles["x"]], self.kind, self.channels_first
             )
-        inputs = [arrays[f"x_{split}"] for split in splits]
-        if len({_is_unit_scale(x) for x in inputs if x.ndim > 2 and x.size}) > 1:
-            raise AugworthError(f"{self.path}: only some splits run from 0 to 1. Save all on one scale.")
-        samples, shapes = [], {}
-        for split in splits:
-            x = self._inputs(f"x_{split}", arrays[f"x_{split}"])
-            y = self._labels(f"y_{split}", arrays[f"y_{split}"], len(x))
-            shapes[f"x_{split}"] = x.shape[1:]
-            stored_as = "test" if split == held_out else split
-            samples += [sample._replace(split=stored_as) for sample in rows(split, x, y)]
-        shape, *others = set(shapes.values())
-        if others:
-            raise AugworthError(f"{self.path}: samples must have one shape, but they have {shapes}.")
-        contents = Contents(
-            SampleFormat(kind="points" if len(shape) == 1 else "image", shape=shape, view=shape), samples
-        )
-        if len(contents.classes) < 2:
-            raise AugworthError(f"{self.path}: all labels are {contents.classes[0]}. It takes two classes.")
-        return contents
-
-    def _load(self) -> dict[str, np.ndarray]:
-        names = [f"{axis}_{split}" for split in SPLITS for axis in "xy"]
-        try:
-            with self.path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                return {name: arrays[name] for name in names if name in arrays}
-        except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise AugworthError(
-                f"{self.path} is not an `.npz` of plain arrays ({error}). "
-                "Save numbers or strings, not objects, with `numpy.savez`."
-            ) from None
-
-    def _inputs(self, name: str, x: np.ndarray) -> np.ndarray:
-        where = f"{self.path}: {name}"
-        if x.dtype.kind not in "biuf" or not x.size or x.ndim not in (2, 3, 4):
-            raise AugworthError(
-                f"{where} is {x.dtype} of shape {x.shape}. It must hold numbers: points as "
-                "(sample, feature), or images as (sample, height, width) with or without a channel axis."
-            )
-        if x.ndim == 2:
-            with np.errstate(over="ignore"):
-                x = x.astype(np.float32)
-        if x.dtype.kind == "f" and not np.isfinite(x).all():
-            row = np.argwhere(~np.isfinite(x))[0, 0]
-            raise AugworthError(f"{where}[{row}] is not finite in float32. Replace or remove such values.")
-        return x if x.ndim == 2 else _images(where, x)
-
-    def _labels(self, name: str, y: np.ndarray, count: int) -> np.ndarray:
-        if y.shape not in ((count,), (count, 1)):
-            raise AugworthError(
-                f"{self.path}: {name} has shape {y.shape}. It needs a label for each of {count} samples."
-            )
-        if y.dtype.kind in "US":
-            return np.char.decode(y.ravel(), errors="replace") if y.dtype.kind == "S" else y.ravel()
-        if y.dtype.kind not in "biuf" or not np.isfinite(y).all() or (y != y.astype(np.int64)).any():
-            raise AugworthError(f"{self.path}: {name} must hold class names or whole numbers.")
-        return y.ravel().astype(np.int64)
-
-
-def _is_unit_scale(x: np.ndarray) -> bool:
-    return x.dtype.kind in "bf" and bool(0 <= x.min() <= x.max() <= 1)
-
-
-def _images(where: str, x: np.ndarray) -> np.ndarray:
-    if x.ndim == 3:
-        x = x[..., None]
-    if x.shape[-1] not in (1, 3):
-        raise AugworthError(
-            f"{where} has shape {x.shape}, but the last axis must be 1 or 3 channels. "
-            "For channels first, save `x.transpose(0, 2, 3, 1)`."
-        )
-    if _is_unit_scale(x):
-        return np.rint(x * np.float32(255)).astype(np.uint8)
-    low, high = x.min(), x.max()
-    if x.dtype == np.uint8 or (0 <= low <= high <= 255 and (x == x.astype(np.uint8)).all()):
-        return x.astype(np.uint8, copy=False)
-    raise AugworthError(
-        f"{where} runs from {low:g} to {high:g}. "
-        "Save images as whole numbers from 0 to 255 or as floats from 0 to 1, without normalising them."
-    )
+            for roles in file.splits.values()
+        ]
+        if len(set(layouts)) > 1:
+            shapes = [f"{roles['x']} is {file.headers[roles['x']].shape}" for roles in file.splits.values()]
+            raise AugworthError(f"{self.path}: samples must have one shape, but {listed(shapes)}.")
+        if self.levels() and layouts[0].form.kind != "image":
+            raise AugworthError(f"{self.path} holds no images, so it has no `white_level`. Remove that key.")
+        return layouts[0]
