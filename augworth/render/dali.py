@@ -1,7 +1,7 @@
 """The DALI renderer: one graph per chain of steps, fed the drawn parameters, on a GPU or on the CPU."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,12 @@ class CudaBlockCache(BlockCache):
             )
         super().__init__(budget)
         self._torch, self.device = torch, torch.device("cuda", torch.cuda.current_device())
+
+    def get_or_load(self, key: Hashable, read: Callable[[], np.ndarray]) -> DeviceArray:
+        block = super().get_or_load(key, read)
+        # Loading and measuring have a stream each. An evicted block must outlast the work queued on either.
+        block.record_stream(self.stream())
+        return block
 
     def place(self, array: np.ndarray) -> DeviceArray:
         return self._torch.from_numpy(array).to(self.device)

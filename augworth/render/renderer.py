@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from augworth.draw.augmentation import Augmentation
 from augworth.draw.op import Draws
 from augworth.draw.primitives import HostCall, Mix, Primitive
 from augworth.errors import AugworthError
+from augworth.render.agreement import check_agreement
 from augworth.render.callables import call_in_workers
+from augworth.render.cpu import CpuRenderer
 from augworth.render.spec import RendererName
 from augworth.store.block_cache import BlockCache, DeviceArray
 
@@ -49,6 +51,7 @@ class Variants:
 class Renderer:
     """Renders an augmentation's variants, on the CPU or through DALI.
 
+    DALI renders no augmentation before its output has been checked against the CPU renderer's.
     `budget` is the bytes of blocks to keep at hand; `workers` run users' callables.
     """
 
@@ -59,12 +62,23 @@ class Renderer:
         self._backend = _backend(name, gpu, budget)
         self.block_cache = self._backend.block_cache
         self._lock = threading.Lock()
+        self._checked: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._backend.close()
+
+    def check(self, augmentation: Augmentation) -> None:
+        """Raise if DALI is to render this augmentation and gets one of its ops wrong."""
+        if self.name != "dali":
+            return
+        key = str((augmentation.ops, augmentation.context))
+        with self._lock:
+            if key not in self._checked:
+                check_agreement(augmentation, self._apply_from_host)
+                self._checked.add(key)
 
     def variants(
         self,
@@ -74,6 +88,7 @@ class Renderer:
         draws_of: DrawsOf | None = None,
     ) -> Variants:
         """Variant `variants[i]` of sample `rows[i]`, from fresh draws or those that `draws_of` has stored."""
+        self.check(augmentation)
         draws_of = draws_of or augmentation.draw
         samples, shape = augmentation.samples, augmentation.context.shape
         draws = draws_of(variants, rows)
@@ -97,8 +112,13 @@ class Renderer:
         self, augmentation: Augmentation, variants: np.ndarray, rows: np.ndarray, x: DeviceArray
     ) -> DeviceArray:
         """As `variants`, but applied to `x` in place of the originals. The augmentation cannot mix."""
+        self.check(augmentation)
         steps, _ = augmentation.lower(augmentation.draw(variants, rows))
         return self._apply(steps, x, np.arange(len(rows)), augmentation.context.shape)
+
+    def _apply_from_host(self, steps: list[Primitive], data: np.ndarray, *rest: Any) -> np.ndarray:
+        cache = self.block_cache
+        return cache.to_host(self._backend.apply(steps, cache.place(data), *rest))
 
     def _apply(
         self,
@@ -119,7 +139,7 @@ class Renderer:
                     call_in_workers(call, samples, self._workers)
                 data = self.block_cache.place(samples)
             else:
-                # Training prefetches on one thread while it measures on another.
+                # Training loads its batches on one thread, and its curves' samples on another.
                 with self._lock:
                     data = self._backend.apply(
                         chain, data, index, partners if isinstance(chain[0], Mix) else None, shape
@@ -130,8 +150,6 @@ class Renderer:
 
 def _backend(name: RendererName, gpu: bool, budget: int) -> Backend:
     if name == "cpu":
-        from augworth.render.cpu import CpuRenderer
-
         return CpuRenderer(budget)
     try:
         from augworth.render.dali import DaliRenderer

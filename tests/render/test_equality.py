@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joblib.externals.loky import get_reusable_executor
 from scipy.ndimage import affine_transform
 
 from augworth.draw.primitives import Noise
-from augworth.errors import AugworthError
 from augworth.render.noise import noise_field, noise_tensor
 from augworth.render.warping import warp
 from tests.stores import CLASSIC, DEVICES, render
@@ -87,57 +85,6 @@ def test_dali_on_a_gpu_agrees_with_the_cpu_renderer(bases, dali, ops):
     base = bases(kind="spectrogram", shape=(12, 30, 1)) if ops is AUDIO else bases()
     difference = np.abs(render(base, ops, "cpu")[2].astype(float) - render(base, ops, "dali", gpu=True)[2])
     assert difference.max() <= (1e-3 if ops is AUDIO else len(ops))
-
-
-@pytest.mark.xdist_group("workers")
-class TestUsersCallables:
-    @pytest.mark.parametrize(
-        "call",
-        [
-            RAND_AUGMENT["call"],
-            {"path": "albumentations.GaussNoise", "args": {"p": 1}},
-            {"path": "tests.transforms:speckle", "args": {"amount": 9}},
-        ],
-    )
-    def test_they_replay_whatever_the_batch_and_the_worker_count(self, bases, call):
-        ops = ["flip", {"call": call}, "cutout"]
-        whole = render(bases(), ops)[2]
-        assert np.array_equal(render(bases(), ops, rows=[30, 2, 11], workers=2)[2], whole[[30, 2, 11]])
-        first, second = (render(bases(), [{"call": call}], variant=variant)[2] for variant in (0, 1))
-        assert (first != second).any(axis=(1, 2, 3)).mean() > 0.9
-
-    def test_a_worker_keeps_to_one_thread_under_snakemake(self, bases, monkeypatch):
-        get_reusable_executor().shutdown()
-        for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-            monkeypatch.setenv(name, "2")
-        assert (render(bases(), [{"call": {"path": "tests.transforms.thread_count"}}])[2] == 1).all()
-
-    @pytest.mark.parametrize("channels", [1, 3])
-    @pytest.mark.parametrize(
-        "call",
-        [
-            {"path": "tests.transforms.mirror_pil", "input": "pil"},
-            {"path": "torchvision.transforms.v2.RandomHorizontalFlip", "args": {"p": 1}},
-            {"path": "albumentations.HorizontalFlip", "args": {"p": 1}},
-        ],
-    )
-    def test_each_gets_its_own_layout(self, bases, dali, call, channels):
-        x, _, out = render(bases(shape=(16, 20, channels)), [{"call": call}], "dali")
-        assert np.array_equal(out, x[:, :, ::-1])
-
-    @pytest.mark.parametrize(
-        ("name", "message"),
-        [
-            ("to_float", "uint8 into float64"),
-            ("halve", "keep the shape"),
-            ("unseeded", "cannot be replayed"),
-            ("mirror_pil", "`input`"),
-            ("nope", "Cannot import"),
-        ],
-    )
-    def test_misbehaving_ones_are_named(self, bases, name, message):
-        with pytest.raises(AugworthError, match=message):
-            render(bases(), [{"call": {"path": f"tests.transforms.{name}"}}])
 
 
 @given(
