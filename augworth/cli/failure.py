@@ -1,8 +1,16 @@
 """Turning a failure into a message that says what to change."""
 
 import errno
+import re
 
 from augworth.errors import AugworthError
+
+# Only torch's allocator has an exception type for this, and none survives the way from a rank or a worker.
+_GPU_FULL = re.compile(
+    r"CUDA out of memory|CUDA error: out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC\w*_FAILED"  # torch
+    r"|CUDA allocation failed|Can't allocate \d+ bytes on device|cudaErrorMemoryAllocation"  # DALI
+)
+_HOST_FULL = re.compile(r"can't allocate memory|Can't allocate \d+ bytes on host|std::bad_alloc")
 
 
 def explain(error: BaseException) -> str | None:
@@ -14,9 +22,11 @@ def explain(error: BaseException) -> str | None:
         )
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
         return f"{error.filename}: {error.strerror}. Change its permissions, or point the config at another folder."
-    # Torch raises its own types for a GPU and a plain RuntimeError for the host.
-    if type(error).__name__ == "OutOfMemoryError":
-        return "The GPU ran out of memory. Lower train.batch_size or the dataset's size, or raise train.gpus."
-    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+    if _GPU_FULL.search(str(error)):
+        return (
+            "The GPU ran out of memory. Lower train.batch_size or the dataset's size, raise train.gpus, "
+            "or run fewer jobs at once with --cores: up to four share a GPU."
+        )
+    if isinstance(error, MemoryError) or _HOST_FULL.search(str(error)):
         return "Out of memory. Lower memory_gb or train.batch_size, or run fewer jobs at once with --cores."
     return str(error) if isinstance(error, AugworthError) else None

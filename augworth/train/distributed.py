@@ -1,6 +1,7 @@
 """One run on several GPUs, through torchrun. The ranks only train; the job measures their last checkpoint."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -50,7 +51,10 @@ def launch(arm: ArmTask, run: RunTask, limits: Limits, stop_policy: StopPolicy) 
         )
         with stop_policy.deferring_signals(process.terminate):
             if process.wait() and not stop_policy.terminated:
-                raise AugworthError("A rank of the run failed; its cause is printed above.")
+                causes = sorted(Path(folder).glob("*.failure"), key=lambda path: path.stat().st_mtime_ns)
+                # The first to fail takes the others with it.
+                cause = causes[0].read_text("utf-8") if causes else "its cause is printed above."
+                raise AugworthError(f"A rank of the run failed: {cause}")
 
 
 def with_shared_statistics(network: nn.Module) -> nn.Module:
@@ -89,5 +93,13 @@ def _train_rank(task: _RankTask) -> None:
     distributed.destroy_process_group()
 
 
+def _main(task_file: Path) -> None:
+    try:
+        _train_rank(_RankTask.model_validate_json(task_file.read_bytes()))
+    except Exception as error:
+        task_file.with_name(f"{os.environ['RANK']}.failure").write_text(str(error) or repr(error), "utf-8")
+        raise
+
+
 if __name__ == "__main__":
-    _train_rank(_RankTask.model_validate_json(Path(sys.argv[1]).read_bytes()))
+    _main(Path(sys.argv[1]))
