@@ -42,6 +42,8 @@ def make_base(
         labels = np.arange(count) % 3
         if kind == "points":
             values = np.random.default_rng(seed).normal(labels[:, None], 0.6, (count, *shape))
+        elif kind == "series":
+            values = smooth(count, (shape[0], 1, shape[1]), seed)[:, :, 0] + 0.1 * (labels - 1)[:, None, None]
         else:
             values = smooth(count, shape, seed) + 0.1 * (labels - 1)[:, None, None, None]
             values = np.rint(values * 255) if kind == "image" else (values - 0.5) * 4

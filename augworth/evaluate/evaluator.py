@@ -24,13 +24,33 @@ from augworth.render.spec import AugmentationSpec
 from augworth.store.block_cache import DeviceArray
 from augworth.store.records import Invariance, Linearity, Scores
 from augworth.train.network import Network
+from augworth.train.spec import ArmSpec
 
-# On the CPU a batch is as much as keeps the first activations in the cache.
-_BATCH_PIXELS = {"cpu": 2**16, "cuda": 2**24}
-_SMALLEST_BATCH, _LARGEST_BATCH = 8, 4096
+_CACHED_PIXELS = 2**16
+"""As many as keep a model's first activations in a CPU's cache."""
+_SMALLEST_CPU_BATCH, _LARGEST_BATCH = 8, 4096
+_GPU_BYTES_PER_PIXEL = 8192
+"""Of a job's share of the GPU. A wide model's activations take up to a quarter of this."""
+_MOST_TRAINING_BATCHES = 4
 _SURFACE_DEVIATIONS = 3
 """How far from the data's mean the decision surface reaches."""
 _SURFACE_SAMPLES = 256
+
+
+def prediction_batch_size(spec: ArmSpec, view: tuple[int, ...], gpu_bytes: int = 0) -> int:
+    """How many samples a network predicts at once. `gpu_bytes` is the job's share of its GPU.
+
+    A training batch always fits, as training also kept its activations. On a GPU it is raised to at most a few
+    of those, as far as the share has room.
+    """
+    pixels, recipe = math.prod(view[:2]), spec.recipe
+    cached = min(_CACHED_PIXELS // pixels, _LARGEST_BATCH)
+    if spec.device == "cpu":
+        return max(cached, _SMALLEST_CPU_BATCH)
+    # The batch picks the kernels and so the rounding, which in a deterministic run must not follow the share.
+    room = 0 if recipe.deterministic else gpu_bytes // (pixels * _GPU_BYTES_PER_PIXEL)
+    training = recipe.batch_size_per_gpu
+    return max(training, cached, min(room, _MOST_TRAINING_BATCHES * training))
 
 
 class Diverged(Exception):
@@ -44,9 +64,15 @@ class Evaluator:
     """
 
     def __init__(
-        self, network: Network, train: Samples, shape: tuple[int, ...], seed: int, renderer: Renderer
+        self,
+        network: Network,
+        train: Samples,
+        shape: tuple[int, ...],
+        seed: int,
+        renderer: Renderer,
+        batch_size: int,
     ) -> None:
-        self._shape = shape
+        self._shape, self._batch = shape, batch_size
         self._network, self._seed, self._renderer = network.eval(), seed, renderer
         self._device, self._view = network.scale.device, train.form.view
         held_out = [split for split in train.base.attributes.facts.sizes if split != "train"]
@@ -54,8 +80,6 @@ class Evaluator:
             split: Samples(train.base, split, renderer.block_cache) for split in held_out
         }
         self._predictions: dict[str, np.ndarray] = {}
-        fitting = _BATCH_PIXELS[self._device.type] // math.prod(self._view[:2])
-        self._batch = min(max(fitting, _SMALLEST_BATCH), _LARGEST_BATCH)
 
     def train_accuracy(self) -> float:
         return float(100 * np.mean(self._predicted("train") == self._splits["train"].labels))
@@ -130,14 +154,14 @@ class Evaluator:
     def examples(self, spec: AugmentationSpec) -> dict[str, np.ndarray]:
         """The first variants of the first samples, as training gets them, for the contact sheet."""
         train, host = self._splits["train"], self._renderer.block_cache.to_host
-        points, count = train.form.kind == "points", EXAMPLE_VARIANTS
+        count = EXAMPLE_VARIANTS
         rows = train.block_rows(0)[: example_samples(train.form)]
         augmentation = Augmentation(spec.ops, train, self._shape, self._seed)
         drawn = self._renderer.variants(
             augmentation, np.repeat(np.arange(count), len(rows)), np.tile(rows, count)
         )
         x = np.concatenate([host(train.take(rows, self._view)), host(centre(drawn.x, self._view))])
-        x = x if points else _thumbnails(x)
+        x = _thumbnails(x) if train.form.kind in ("image", "spectrogram") else x
         return {
             "original": x[: len(rows)],
             "variant": x[len(rows) :].reshape(count, len(rows), *x.shape[1:]),

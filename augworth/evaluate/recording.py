@@ -7,11 +7,13 @@ import platform
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import torch
 
 from augworth.evaluate.evaluator import Diverged, Evaluator
-from augworth.store.records import ProbeRecord, Provenance, RunRecord, write_record
+from augworth.store.records import ProbeRecord, Provenance, RunRecord, read_record, write_record
 from augworth.train.data import RunData
+from augworth.train.device import precision_of
 from augworth.train.loop import AUGMENTED, ORIGINAL, TRAIN
 from augworth.train.spec import ArmSpec, ArmTask, RunTask, probe_spec
 
@@ -21,7 +23,7 @@ def record_run(
 ) -> None:
     """Measure a trained run, and write its record. `curves` is (curve, epoch)."""
     spec = arm.spec
-    loss = [[value if math.isfinite(value) else None for value in curve] for curve in curves.tolist()]
+    loss = _as_recorded(curves)
     try:
         if None in loss[TRAIN]:
             raise Diverged
@@ -59,13 +61,25 @@ def record_run(
     write_record(run.path, record, arrays)
 
 
+def _as_recorded(curves: torch.Tensor) -> list[list[float | None]]:
+    """None where a loss is not finite, and in every epoch after the training loss was not.
+
+    Alone, a run stops there. Beside others it is carried on, and that must not show.
+    """
+    values = curves.cpu().numpy().copy()
+    diverged = np.flatnonzero(~np.isfinite(values[TRAIN]))
+    if len(diverged):
+        values[:, diverged[0] + 1 :] = np.nan
+    return [[value if math.isfinite(value) else None for value in curve] for curve in values.tolist()]
+
+
 def record_probes(arm: ArmTask, run: RunTask, evaluator: Evaluator) -> None:
-    """Measure a baseline under each augmentation that it has no probe record for."""
-    for probe in run.probes:
-        if probe.path.exists():
-            continue
+    """Measure a recorded baseline under each augmentation that it has no probe record for."""
+    missing = [probe for probe in run.probes if not probe.path.exists()]
+    diverged = bool(missing) and read_record(run.path, RunRecord).diverged
+    for probe in missing:
         try:
-            invariance = evaluator.invariance(probe.augmentation)
+            invariance = {} if diverged else evaluator.invariance(probe.augmentation)
         except Diverged:
             invariance = {}
         record = ProbeRecord(
@@ -85,7 +99,7 @@ def _provenance(spec: ArmSpec, seconds: float) -> Provenance:
     return Provenance(
         device=torch.cuda.get_device_name() if spec.device == "cuda" else _processor(),
         renderer=rendering.renderer if rendering else None,
-        precision=spec.recipe.precision,
+        precision=precision_of(spec),
         threads=spec.recipe.threads,
         side_by_side=spec.side_by_side,
         versions=_versions(),

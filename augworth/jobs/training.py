@@ -4,19 +4,23 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 import torch
 from filelock import FileLock
 
-from augworth.evaluate.evaluator import Evaluator
+from augworth.draw.augmentation import Augmentation
+from augworth.draw.samples import Samples
+from augworth.evaluate.evaluator import Evaluator, prediction_batch_size
 from augworth.evaluate.recording import record_probes, record_run
+from augworth.pool.order import WINDOW_BLOCKS
 from augworth.progress import share
 from augworth.render.renderer import Renderer
 from augworth.store.base import BaseStore
 from augworth.store.files import sweep_partials
 from augworth.train import checkpoint, distributed
 from augworth.train.data import RunData
-from augworth.train.device import open_renderer, use_device
+from augworth.train.device import gpu_bytes, open_renderer, use_device
 from augworth.train.loader import Loader, padded
 from augworth.train.loop import Training
 from augworth.train.network import Network, SideBySide
@@ -29,10 +33,13 @@ ArmRun = tuple[ArmTask, RunTask]
 def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> None:
     """Train the runs that have no record yet, and measure baselines under their new augmentations."""
     bases = functools.cache(BaseStore)
-    groups = list(_groups(arms))
+    groups = list(_groups(arms, bases))
     for arm in arms:
         arm.check_code()
     with open_renderer(arms, bases, limits) as renderer:
+        # Now, so that a faulty op does not stop the job only once a baseline has been trained.
+        for arm in arms if renderer.name == "dali" else ():
+            _check_rendering(arm, bases(arm.base), renderer)
         for done, runs in enumerate(groups):
             if done and stop_policy.must_stop():
                 raise stop_policy.interruption()
@@ -47,14 +54,28 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
             sweep_partials(run.path.parent)
 
 
-def _groups(arms: Sequence[ArmTask]) -> Iterator[list[ArmRun]]:
+def _check_rendering(arm: ArmTask, base: BaseStore, renderer: Renderer) -> None:
+    samples = Samples(base, "train", renderer.block_cache, arm.spec.train_size, arm.runs[0].seed)
+    for spec in arm.augmentations():
+        is_base = spec == arm.spec.base_augmentation
+        shape = samples.form.view if is_base else arm.spec.variant_shape(samples.form)
+        renderer.check(Augmentation(spec.ops, samples, shape, seed=0))
+
+
+def _groups(arms: Sequence[ArmTask], bases: Callable[[Path], BaseStore]) -> Iterator[list[ArmRun]]:
     """Runs that can take the same steps side by side, seed by seed so that pairs finish together."""
     alike: dict[str, list[ArmRun]] = defaultdict(list)
     for arm in arms:
         spec = arm.spec
         steps = spec.data, spec.train_size, spec.model, spec.recipe, spec.base_augmentation, spec.visits(1)
         is_baseline = spec.k == 0
-        alike[str((*steps, is_baseline))] += [(arm, run) for run in arm.runs]
+        attributes = bases(arm.base).attributes
+        # A loader has one order of windows, which follows the seed. The plan could only estimate their number.
+        samples = spec.train_size or attributes.facts.sizes["train"]
+        one_window = samples <= WINDOW_BLOCKS * attributes.block_size
+        for run in arm.runs:
+            shared_seed = None if one_window or spec.side_by_side == 1 else run.seed
+            alike[str((*steps, is_baseline, shared_seed))].append((arm, run))
     for key in sorted(alike):
         runs = sorted(alike[key], key=lambda pair: pair[1].seed)
         width = runs[0][0].spec.side_by_side
@@ -95,7 +116,9 @@ class _RunGroup:
         return Network(self.spec, self.base.attributes, run.seed).to(self.device)
 
     def _evaluator(self, network: Network, data: RunData) -> Evaluator:
-        return Evaluator(network, data.samples, data.shape, data.seed, self.renderer)
+        room = gpu_bytes(self.device, self.limits) if self.device.type == "cuda" else 0
+        batch_size = prediction_batch_size(self.spec, data.samples.form.view, room)
+        return Evaluator(network, data.samples, data.shape, data.seed, self.renderer, batch_size)
 
     def _train(self, runs: list[ArmRun], advance: Callable[[float], None]) -> None:
         data = [RunData(arm.spec, run, self.base, self.renderer) for arm, run in runs]

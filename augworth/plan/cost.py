@@ -8,7 +8,7 @@ from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.pool.layout import PoolTask
 from augworth.pool.order import WINDOW_BLOCKS
-from augworth.train.spec import PROBE_SAMPLES
+from augworth.train.spec import CURVE_SAMPLES
 
 MB = 10**6
 INTERPRETER_MB, TORCH_MB, CUDA_MB, DECODER_MB = 500, 1200, 3000, 200
@@ -50,7 +50,7 @@ def run_seconds(arm: Arm, pace: Pace) -> float:
     """To train one run, with its loss curves, and to evaluate it."""
     spec, epochs, tested = arm.spec, arm.spec.recipe.epochs, arm.data.info.sizes["test"]
     passes = 2 if spec.augmentation else 1
-    predicted = passes * (epochs * min(arm.samples, PROBE_SAMPLES) + arm.samples + tested)
+    predicted = passes * (epochs * min(arm.samples, CURVE_SAMPLES) + arm.samples + tested)
     predicted += 2 * min(tested, LINEARITY_PAIRS)
     rendered_share = (spec.augment_prob or 0) if spec.regime == "mrr" else 0
     rendered_share += 1 if spec.base_augmentation else 0

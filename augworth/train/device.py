@@ -35,9 +35,25 @@ def use_device(spec: ArmSpec) -> torch.device:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(exact)
     torch.backends.cudnn.benchmark = not exact
+    # By default float32 convolutions round their inputs to TF32, where the card has it.
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     torch.cuda.set_device(device)
     return device
+
+
+def precision_of(spec: ArmSpec) -> str:
+    """The precision that the run really gets. Older cards only emulate bfloat16, and cuDNN refuses that."""
+    if spec.recipe.precision != "bfloat16":
+        return "float32"
+    if spec.device == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return "float32"
+    return "bfloat16"
+
+
+def gpu_bytes(device: torch.device, limits: Limits) -> int:
+    """The job's share of its GPU's memory."""
+    return int(torch.cuda.get_device_properties(device).total_memory * limits.gpu_share)
 
 
 def open_renderer(arms: Sequence[ArmTask], bases: Callable[[Path], BaseStore], limits: Limits) -> Renderer:
@@ -47,9 +63,7 @@ def open_renderer(arms: Sequence[ArmTask], bases: Callable[[Path], BaseStore], l
     name = specs[0].renderer if specs else "cpu"
     on_gpu = name == "dali" and device.type == "cuda"
     if on_gpu:
-        budget = int(
-            torch.cuda.get_device_properties(device).total_memory * limits.gpu_share * _GPU_CACHE_SHARE
-        )
+        budget = int(gpu_bytes(device, limits) * _GPU_CACHE_SHARE)
     else:
         budget = limits.memory_bytes - max(_bytes_in_flight(arm.spec, bases(arm.base)) for arm in arms)
     return Renderer(name, gpu=on_gpu, budget=max(budget, 0), workers=limits.workers)

@@ -4,6 +4,7 @@ Samples are loaded a piece at a time: one window of an epoch or, for small data,
 then cut into batches, so their size changes no batch.
 """
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -39,7 +40,8 @@ class Batch(NamedTuple):
 class Loader:
     """Iterates over the batches of one run, or of several runs side by side.
 
-    Where `ranks` processes share a run, each gets every `ranks`-th sample of an epoch.
+    Where `ranks` processes share a run, each gets every `ranks`-th sample of an epoch. Where the data is
+    more than one window, runs side by side must have one seed.
     """
 
     def __init__(self, runs: Sequence[RunData], device: torch.device, rank: int = 0, ranks: int = 1) -> None:
@@ -55,11 +57,7 @@ class Loader:
         """This rank's part of each training batch, from `first_step` to the end of the run."""
         first_epoch, first_batch = divmod(first_step, len(self.batch_sizes))
         schedules = self._schedules(first_epoch, skip=self._edges[first_batch])
-        pieces: Iterator[Batch] = (self._load(each, training=True) for each in schedules)
-        if self.device.type == "cuda":
-            pieces = prefetch(pieces, lambda: torch.cuda.set_device(self.device))
-        elif self._is_streamed:
-            pieces = prefetch(pieces)
+        pieces = self._prefetched(self._load(each, training=True) for each in schedules)
         own_edges = [len(range(self.rank, edge, self.ranks)) for edge in self._edges]
         own_sizes = np.diff(own_edges).tolist()
         steps = range(first_step, self.spec.steps(len(self._samples)))
@@ -72,12 +70,18 @@ class Loader:
 
     def curve_variants(self, first_epoch: int) -> Iterator[Batch]:
         """Those samples' variants: a batch for each epoch from `first_epoch` on."""
-        pieces = (
+        pieces = self._prefetched(
             self._load([run.curve_schedule(epochs, augmented=True) for run in self.runs], training=False)
             for epochs in self._epochs_by_piece(first_epoch)
         )
         epochs_left = self.spec.recipe.epochs - first_epoch
         return rebatch(pieces, [len(self.runs[0].curve_rows)] * epochs_left)
+
+    def _prefetched(self, pieces: Iterator[Batch]) -> Iterator[Batch]:
+        """The pieces, each loaded while the one before is in use, where that saves time."""
+        if self.device.type == "cuda":
+            return _loaded_on_own_stream(pieces, self.device)
+        return prefetch(pieces) if self._is_streamed else pieces
 
     def _epochs_by_piece(self, first_epoch: int) -> list[np.ndarray]:
         epoch_bytes = self.spec.side_by_side * self.epoch_size * (self._samples.form.nbytes + _LABEL_BYTES)
@@ -113,6 +117,31 @@ class Loader:
         if self.device.type == "cuda" and not stacked.is_cuda:
             return stacked.contiguous().pin_memory().to(self.device, non_blocking=True)
         return stacked
+
+
+def _loaded_on_own_stream(pieces: Iterator[Batch], device: torch.device) -> Iterator[Batch]:
+    """Loading copies from the host, and each copy waits for its stream. So training's stream does none of it."""
+    stream = _loading_stream(device)
+
+    def set_up_thread() -> None:
+        torch.cuda.set_device(device)
+        torch.cuda.set_stream(stream)
+
+    def finished(piece: Batch) -> Batch:
+        stream.synchronize()
+        return piece
+
+    for piece in prefetch(map(finished, pieces), set_up_thread):
+        for tensor in piece:
+            # Or torch would hand its memory to the next piece while training's kernels still read it.
+            tensor.record_stream(torch.cuda.current_stream(device))
+        yield piece
+
+
+@functools.cache
+def _loading_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all runs, as torch reuses freed memory only within a stream."""
+    return torch.cuda.Stream(device)
 
 
 def rebatch(pieces: Iterator[Batch], sizes: Iterable[int]) -> Iterator[Batch]:

@@ -15,10 +15,10 @@ from augworth.train.stopping import StopPolicy
 
 CURVES = TRAIN, ORIGINAL, AUGMENTED = range(3)
 
-# Ranks agree on whether to save only this often, because agreeing waits for the GPU.
+# Ranks agree on whether to save only this often, because agreeing makes each wait for the slowest.
 _STEPS_PER_VOTE = 16
 _FEW_CLASSES = 8
-_SMALLEST_CURVE_BATCH = 64
+_SMALLEST_CPU_CURVE_BATCH = 64
 
 
 def cross_entropy(
@@ -48,6 +48,8 @@ class Training:
         self.optimizer = Optimizer(network, self.recipe)
         self.curves = torch.full((len(CURVES), self.recipe.epochs, width), torch.nan, device=loader.device)
         self._epoch_losses = torch.zeros(loader.ranks, width, device=loader.device)
+        # Votes stay on the host, so that counting them does not wait for the GPU.
+        self._voters = distributed.new_group(backend="gloo") if loader.ranks > 1 else None
         self._earlier_seconds, self._started = 0.0, time.monotonic()
         if resumable and (state := checkpoint.load(resumable.checkpoint, resumable.id)):
             network.load_state_dict(state["network"])
@@ -141,7 +143,11 @@ class Training:
             self.step = self.steps
 
     def _mean_loss(self, samples: Batch) -> torch.Tensor:
-        batches = samples.inputs.split(max(self.recipe.batch_size, _SMALLEST_CURVE_BATCH), 1)
+        if self.loader.device.type == "cuda":
+            batch_size = self.recipe.batch_size_per_gpu
+        else:
+            batch_size = max(self.recipe.batch_size, _SMALLEST_CPU_CURVE_BATCH)
+        batches = samples.inputs.split(batch_size, 1)
         logits = torch.cat([self.network(inputs) for inputs in batches], 1)
         return cross_entropy(logits, samples.labels, samples.weights) / samples.size
 
@@ -150,8 +156,9 @@ class Training:
         if self.loader.ranks > 1:
             if self.step % _STEPS_PER_VOTE:
                 return
-            votes = torch.tensor([stop, save], dtype=torch.int32, device=self.loader.device)
-            stop, save = self._summed_over_ranks(votes).tolist()
+            votes = torch.tensor([stop, save], dtype=torch.int32)
+            distributed.all_reduce(votes, group=self._voters)
+            stop, save = votes.tolist()
         if stop or save:
             self.save()
         if stop:

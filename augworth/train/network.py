@@ -9,6 +9,7 @@ from torch import nn
 
 from augworth.errors import AugworthError
 from augworth.store.base import BaseAttributes
+from augworth.train.device import precision_of
 from augworth.train.spec import ArmSpec
 
 
@@ -29,13 +30,13 @@ class Network(nn.Module):
         self.classes = len(data.facts.classes)
         body = spec.model.build(data.form, self.classes)
         self.body, self.channels = body.module, body.channels
-        self.mixed_precision = spec.recipe.precision == "bfloat16"
+        self.mixed_precision = precision_of(spec) == "bfloat16"
         mean, std = torch.tensor(data.mean), torch.tensor(data.std)
         if body.normalisation and data.form.kind == "image":
             mean, std = torch.tensor(body.normalisation) * 255
         self.register_buffer("scale", 1 / std, persistent=False)
         self.register_buffer("shift", -mean / std, persistent=False)
-        self._channels_last = body.channels_last and data.form.kind != "points"
+        self._channels_last = body.channels_last and data.form.kind in ("image", "spectrogram")
         if self._channels_last:
             self.to(memory_format=torch.channels_last)
 
@@ -49,6 +50,8 @@ class Network(nn.Module):
                 x = x.expand(-1, -1, -1, self.channels)
             x = x.permute(0, 3, 1, 2)
             x = x if self._channels_last else x.contiguous()
+        elif x.ndim == 3:
+            x = x.mT.contiguous()
         with torch.autocast(x.device.type, torch.bfloat16, self.mixed_precision):
             logits = self.body(x)
         if not isinstance(logits, torch.Tensor) or logits.shape != (len(x), self.classes):

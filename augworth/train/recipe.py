@@ -38,7 +38,9 @@ class Recipe(Settings):
     gamma: float = Field(0.2, gt=0, description="The factor at each milestone.")
     label_smoothing: float = Field(0.0, ge=0, lt=1, description="In the training loss only.")
     precision: Literal["auto", "float32", "bfloat16"] = Field(
-        "auto", description="`auto` is bfloat16 on a GPU."
+        "auto",
+        description="`auto` is bfloat16 on a GPU. A card without native bfloat16 trains in float32, and float32 "
+        "is never TF32.",
     )
     threads: int = Field(1, ge=1, description="Per run. It changes rounding, so it never follows `--cores`.")
     gpus: int = Field(1, ge=1, description="Processes that share each batch: one per GPU, or on the CPU.")
@@ -55,6 +57,10 @@ class Recipe(Settings):
         if self.weight_decay is not None:
             return self.weight_decay
         return _ADAMW_DECAY if self.optimizer == "adamw" else 0.0
+
+    @property
+    def batch_size_per_gpu(self) -> int:
+        return self.batch_size // self.gpus
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,7 +1,7 @@
 """All that decides a run, and what a training job is handed."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from augworth.models.architectures import AnyModel
 from augworth.models.architectures.small import Mlp
 from augworth.models.model import Model
 from augworth.pool.layout import PoolTask
+from augworth.pool.order import WINDOW_BLOCKS
 from augworth.render.spec import AugmentationSpec, Device
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
@@ -21,7 +22,6 @@ ALGORITHM_VERSION = 1
 
 CURVE_SAMPLES = 256
 """The training samples on which the loss curves are taken."""
-PROBE_SAMPLES = CURVE_SAMPLES
 
 SIDE_BY_SIDE = 64
 """How many tiny runs train as one. A multiple of every vector width, so that no run falls into a kernel's
@@ -62,7 +62,7 @@ class ArmSpec(Settings):
         return self.recipe.epochs * (len(self.recipe.batch_edges(self.visits(samples))) - 1)
 
     def variant_shape(self, form: SampleFormat) -> tuple[int, ...]:
-        """The shape that variants are rendered at. They keep the stored margin for a base augmentation to crop."""
+        """The shape of a variant. It keeps the stored margin where a base augmentation is to crop it."""
         return form.shape if self.base_augmentation else form.view
 
     def identity(self) -> dict[str, Any]:
@@ -72,16 +72,18 @@ class ArmSpec(Settings):
         return spec
 
 
-def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe) -> int:
+def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe, blocks: int = 1) -> int:
     """How many such runs train in one loop.
 
     More than one only where they take a moment: a group is padded to full width, and keeps no checkpoint.
+    And only on data of one window, as each seed takes several in an order of its own.
     """
     tiny = (
         isinstance(model, Mlp) and form.kind == "points" and model.multiply_adds(form) <= _TINY_MULTIPLY_ADDS
     )
     brief = samples <= _BRIEF_SAMPLES and samples * recipe.epochs <= _BRIEF_VISITS
-    return SIDE_BY_SIDE if tiny and brief and recipe.gpus == 1 and not recipe.compile else 1
+    plain = recipe.gpus == 1 and not recipe.compile
+    return SIDE_BY_SIDE if tiny and brief and plain and blocks <= WINDOW_BLOCKS else 1
 
 
 class ProbeTask(Frozen):
@@ -142,15 +144,6 @@ class Limits(Frozen):
     memory_bytes: int = 2**32
     workers: int = 1
     gpu_share: float = 1.0
-
-
-class Pace(NamedTuple):
-    """The size of a model's weights, and seconds per sample."""
-
-    weight_bytes: int
-    train: float
-    forward: float
-    render: float
 
 
 def probe_spec(run_id: str, augmentation: dict[str, Any]) -> dict[str, Any]:

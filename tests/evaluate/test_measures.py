@@ -41,7 +41,7 @@ def test_a_runs_air_is_that_of_a_known_boundary(tmp_path):
         {"weight": torch.tensor([[1.0], [-1], [0]]), "bias": torch.tensor([0.0, 0, -9])}
     )
     renderer = Renderer("cpu")
-    evaluator = Evaluator(network, Samples(base, "train", renderer.block_cache), (1,), 0, renderer)
+    evaluator = Evaluator(network, Samples(base, "train", renderer.block_cache), (1,), 0, renderer, 4096)
     noisy = evaluator.invariance(augmentation_spec([{"uniform_noise": {"scale": 1}}]))
     assert [noisy[split].air for split in ("train", "test")] == pytest.approx([1 / 8] * 2, abs=0.01)
     assert noisy["test"].neither is None

@@ -1,6 +1,7 @@
 """Training single arms in the test's own process."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,7 @@ def arm(
     recipe = {"epochs": EPOCHS, "batch_size": 10, "precision": "float32"}
     recipe = Recipe(**recipe | {key: keys.pop(key) for key in Recipe.model_fields if key in keys})
     source, device, about = parse_model(model), keys.pop("device", "cpu"), base.attributes
+    samples = keys.get("train_size") or about.facts.sizes["train"]
     regime = (
         {"regime": "lrr", "k": k}
         if k
@@ -41,7 +43,7 @@ def arm(
         model_code=source.code(),
         recipe=recipe,
         device=device,
-        side_by_side=side_by_side(source, about.form, about.facts.sizes["train"], recipe),
+        side_by_side=side_by_side(source, about.form, samples, recipe, math.ceil(samples / about.block_size)),
         augmentation=ops and augmentation_spec(ops, renderer, device),
         base_augmentation=on_top and augmentation_spec(on_top, renderer, device),
         **regime | {"augment_prob": 0.5 if ops else None} | keys,
