@@ -52,8 +52,9 @@ class Augmentation:
         self, ops: Sequence[Op], samples: Samples, shape: tuple[int, ...], seed: int, purpose: str = "train"
     ) -> None:
         self.ops, self.samples = ops, samples
+        stored = samples.base.attributes
         self.context = OpContext(
-            samples.form.kind, samples.form.shape, shape, tuple(samples.base.attributes.mean)
+            stored.form.kind, stored.form.shape, shape, tuple(stored.mean), tuple(stored.std)
         )
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)

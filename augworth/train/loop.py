@@ -49,7 +49,7 @@ class Training:
         self.curves = torch.full((len(CURVES), self.recipe.epochs, width), torch.nan, device=loader.device)
         self._epoch_losses = torch.zeros(loader.ranks, width, device=loader.device)
         # Votes stay on the host, so that counting them does not wait for the GPU.
-        self._voters = distributed.new_group(backend="gloo") if loader.ranks > 1 else None
+        self._voters: Any = distributed.new_group(backend="gloo") if loader.ranks > 1 else None
         self._earlier_seconds, self._started = 0.0, time.monotonic()
         if resumable and (state := checkpoint.load(resumable.checkpoint, resumable.id)):
             network.load_state_dict(state["network"])
