@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from augworth.errors import AugworthError
+from augworth.prepare.build import prepare_stores
 from augworth.prepare.contents import Sample
 from augworth.prepare.decode.images import ImageKeys
 from augworth.prepare.decode.levels import Levels
+from augworth.store.base import BaseStore
 from tests.prepare import trees
 from tests.prepare.stores import dataset, read
 
@@ -76,6 +78,7 @@ def training_pictures(store):
         ("arrays", counts(0, 16, float), "0 to 16", counts(0, 16) / 16),
         ("files", stuck(counts(0, 1020), 3), "0 to 1020", PICTURES),
         ("files", stuck(counts(0, 1020), slice(None)), "0 to 1020", PICTURES),
+        ("files", np.where(np.arange(12)[:, None] > 0, counts(0, 1020), 65535), "0 to 1020", PICTURES),
         ("files", counts(0, 4200), "0 to 4200", PICTURES),
         ("files", counts(29_300, 31_000), "29300 to 31000", PICTURES),
         ("files", (PICTURES / 500).astype(np.float32), "0 to 0.002", PICTURES),
@@ -89,7 +92,7 @@ def test_a_squeezed_range_stops_with_the_keys_that_restore_it(form, pictures, sp
         build(keys)
     advice = re.search(r"such as (.*?`)\. ", str(caught.value))[1]
     keys |= yaml.safe_load("\n".join(re.findall("`(.*?)`", advice)))
-    # The first row holds the stuck pixel.
+    # The first row holds the stuck pixels.
     np.testing.assert_allclose(training_pictures(build(keys))[:, 1:], 255 * right[:16, 1:], atol=0.7)
 
 
@@ -105,10 +108,11 @@ def test_one_saturated_picture_does_not_vouch_for_the_others(files, build):
     [
         (counts(120, 135, np.uint8), counts(120, 135)),
         (counts(0, 40, np.uint8), counts(0, 40)),
+        (MASKS * np.uint16(65535), 255 * MASKS),
         (counts(0, 1023), np.rint(counts(0, 1023) / 4095 * 255)),
         (np.uint8(255) * (PICTURES[:, 3:4, 3:4] == PICTURES) * (np.arange(20) == 2)[:, None, None], None),
     ],
-    ids=["faint", "dim", "10 bits", "mostly blank"],
+    ids=["faint", "dim", "16-bit masks", "10 bits", "mostly blank"],
 )
 def test_other_pictures_are_stored_as_they_are(pictures, stored, files, build):
     expected = pictures if stored is None else stored
@@ -132,10 +136,31 @@ def test_masks_saved_on_two_scales_are_brought_to_one(files, build):
     np.testing.assert_array_equal(training_pictures(build(files(pictures, white_level=1))), 255 * MASKS[:16])
 
 
-@pytest.mark.parametrize(("train", "test"), [(65535, 4095), (4095, 65535), (255, 1)])
+@pytest.mark.parametrize(("train", "test"), [(65535, 4095), (4095, 60_000), (255, 1)])
 def test_a_held_out_split_on_another_scale_is_refused(train, test, files, build):
     with pytest.raises(AugworthError, match=f"test images run from 0 to {test}, but white is {train}"):
         build(files(np.concatenate([counts(0, train)[:16], counts(0, test)[16:]])))
+
+
+@pytest.mark.parametrize(("colour", "alpha"), [(255, 255 * MASKS), (255 * MASKS, 0)], ids=["white", "unseen"])
+def test_pictures_that_vanish_on_white_are_refused(colour, alpha, files, build):
+    pictures = np.stack(np.broadcast_arrays(colour, alpha), -1).astype(np.uint8)
+    with pytest.raises(AugworthError, match=r"laid on white.*blank"):
+        build(files(pictures))
+
+
+def test_black_shapes_on_nothing_are_black_on_white(files, build):
+    store = build(files(np.stack([0 * MASKS, 255 * MASKS], -1)))
+    np.testing.assert_array_equal(training_pictures(store), 255 * (1 - MASKS[:16]))
+
+
+def test_strips_are_cropped_only_when_asked(files, build, survey):
+    keys = files(np.tile(255 * MASKS, 5))
+    with pytest.raises(AugworthError, match="12×12 would keep only 20% of most"):
+        build(keys)
+    np.testing.assert_array_equal(training_pictures(build(keys | {"fit": "crop"})), 255 * MASKS[:16])
+    assert survey(keys | {"fit": "crop"}).spec == survey(keys).spec
+    assert build(keys | {"size": [12, 60]}).attributes.form.shape == (12, 60, 1)
 
 
 def test_the_level_of_float_files_leaves_the_8_bit_ones_beside_them_alone(files, build, survey):
@@ -164,6 +189,23 @@ def test_levels_that_span_nothing_are_refused(keys, message):
 def test_any_levels_give_back_the_8_bits_that_were_spread_over_them(black, step, dtype):
     values = (black + step * np.arange(-1, 257)).astype(dtype)
     assert Levels(black, black + 255 * step).eight_bit(values).tolist() == [0, *range(256), 255]
+
+
+def test_each_fold_takes_its_white_level_from_its_own_training_side(tmp_path):
+    pictures = PICTURES.astype(np.float32)
+    pictures[19] *= 1.5
+    named = {f"{n % 2}/{n:02}.tif": trees.encoded(picture, "TIFF") for n, picture in enumerate(pictures)}
+    path = trees.write_files(tmp_path / "data", named)
+    keys = dataset({"type": "image_folder", "path": path, "size": 12, "grey": True})
+    specs = {tmp_path / f"fold-{fold.fold}": fold.spec for fold in keys.describe(tmp_path / "cache")}
+    prepare_stores(keys, specs, cache=tmp_path / "cache", workers=2)
+    whites = []
+    for store in map(BaseStore, specs):
+        x, _, sources = read(store, "train")
+        whites.append(1.5 if "1/19.tif" in sources else 1)
+        expected = [255 * pictures[int(source[2:4])] / whites[-1] for source in sources]
+        np.testing.assert_allclose(x[..., 0], expected, atol=0.51)
+    assert sorted(whites) == [1, 1.5, 1.5, 1.5, 1.5]
 
 
 def test_a_thumbnail_shows_the_whole_picture_whatever_its_depth(tmp_path):

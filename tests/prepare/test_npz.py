@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from augworth.errors import AugworthError
+from augworth.prepare.build import prepare_stores
 from augworth.prepare.decode.array_roles import ArrayColumns
+from augworth.store.base import BaseStore
 from tests.prepare.stores import dataset, read
 
 RANDOM = np.random.default_rng(0)
@@ -38,12 +40,16 @@ def npz(tmp_path):
     return save
 
 
+def row_of(source):
+    return int(source.partition("[")[2][:-1])
+
+
 def whole(store):
     """All samples and labels, in the order of the file."""
     xs, ys = [], []
     for name in ROWS:
         x, classes, sources = read(store, name)
-        order = np.argsort([int(source.partition("[")[2][:-1]) for source in sources])
+        order = np.argsort([row_of(source) for source in sources])
         xs.append(x[order])
         ys.append(np.array(classes)[order])
     return np.concatenate(xs), np.concatenate(ys).astype(int)
@@ -176,3 +182,46 @@ def test_describing_a_file_reads_no_sample(tmp_path):
     tracemalloc.stop()
     assert [fold.sizes for fold in folds] == [{"train": 240, "test": 60}] * 5
     assert peak < x.nbytes / 10
+
+
+@pytest.fixture
+def folds(npz, tmp_path):
+    """Each fold's store, and its held-out rows."""
+
+    def prepare(content, **keys):
+        arrays, cache = dataset(npz(content, **keys)), tmp_path / "cache"
+        specs = {tmp_path / f"fold-{fold.fold}": fold.spec for fold in arrays.describe(cache)}
+        prepare_stores(arrays, specs, cache=cache, workers=2)
+        stores = [BaseStore(path) for path in specs]
+        return stores, [sorted(map(row_of, store.sources("test"))) for store in stores]
+
+    return prepare
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        ({"X": SERIES, "y": LABELS, "groups": PATIENTS}, {}),
+        ({"x_train": SERIES, "y_train": LABELS, "patient": PATIENTS}, {"columns": {"group": "patient"}}),
+    ],
+)
+def test_arrays_without_a_split_get_folds_that_keep_groups_and_statistics_apart(content, keys, folds):
+    stores, held_out = folds(content, kind="series", **keys)
+    assert len(stores) == 5
+    assert sorted(row for rows in held_out for row in rows) == list(range(27))
+    for store, rows in zip(stores, held_out, strict=True):
+        assert not set(PATIENTS[rows]) & set(np.delete(PATIENTS, rows))
+        training = np.delete(SERIES, rows, 0)
+        np.testing.assert_allclose(store.attributes.mean, training.mean((0, 1), np.float64), rtol=1e-6)
+
+
+def test_a_fold_array_gives_the_folds(folds):
+    _, held_out = folds({"x": IMAGES, "y": LABELS, "fold": 1 + np.arange(27) // 9})
+    assert held_out == np.arange(27).reshape(3, 9).tolist()
+
+
+def test_mirrored_rows_stay_with_their_originals(folds):
+    pictures = np.kron(IMAGES[:, :6], np.ones((1, 4, 4, 1), np.uint8))
+    _, held_out = folds({"x": np.concatenate([pictures, pictures[:, :, ::-1]]), "y": np.tile(LABELS, 2)})
+    for rows in held_out:
+        assert [row + 27 for row in rows if row < 27] == [row for row in rows if row >= 27]

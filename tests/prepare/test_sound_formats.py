@@ -7,12 +7,14 @@ import pytest
 import soundfile
 
 from augworth.errors import AugworthError
+from augworth.prepare.build import prepare_stores
 from augworth.prepare.contents import UnreadableError
 from augworth.prepare.decode.audio import read_wave
 from augworth.prepare.decode.waveform import clip_length, read_waveform
+from augworth.store.base import BaseStore
 from tests.prepare import trees
 from tests.prepare.sound_files import RATE, encode, noise, tone
-from tests.prepare.stores import read
+from tests.prepare.stores import dataset, read
 
 # The first packet is far larger than the rest, or far smaller.
 LOUD_START = np.concatenate([noise(0.5), tone(1000, 3.5)])
@@ -158,6 +160,19 @@ def test_a_playlist_does_not_stand_for_the_clips_that_it_names(tmp_path, monkeyp
     trees.write_files(tmp_path, {"a.wav": wav(tone(400, 1)), "list": b"ffconcat version 1.0\nfile a.wav\n"})
     with pytest.raises(UnreadableError):
         read_wave("list", 16_000, 1)
+
+
+def test_folds_share_one_length_and_normalise_bands_by_their_own_training_side(tmp_path):
+    files = {f"{n % 2}/{n}.wav": trees.clip(n, n, 0.3 + 0.02 * n, 16_000) for n in range(10)}
+    clips = dataset({"type": "audio_folder", "path": trees.write_files(tmp_path / "data", files)})
+    specs = {tmp_path / f"fold-{fold.fold}": fold.spec for fold in clips.describe(tmp_path / "cache")}
+    prepare_stores(clips, specs, cache=tmp_path / "cache", workers=2)
+    assert len(specs) == 5
+    for store in map(BaseStore, specs):
+        x = read(store, "train").x
+        assert x.shape[1:] == (64, 31, 1)
+        np.testing.assert_allclose(x.mean((0, 2)), 0, atol=1e-4)
+        np.testing.assert_allclose(x.std((0, 2)), 1, atol=1e-4)
 
 
 def long_clips(label, count, seconds):

@@ -50,6 +50,22 @@ class HighDepthImage:
         """The values, with 0 for transparent pixels, which often hold the largest value there is."""
         return self.values if self.alpha is None else self.values * (self.alpha[..., None] > 0)
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height, as Pillow gives them."""
+        return self.values.shape[1], self.values.shape[0]
+
+    def measured_values(self) -> np.ndarray:
+        """The visible values, less the largest that the type holds: it marks stuck and missing pixels."""
+        values = self.visible
+        if self.pixel_type == "float":
+            return values
+        others = values[values < np.iinfo(values.dtype).max]
+        # A mask has nothing else to show.
+        if not others.size or others.min() == others.max():
+            return values
+        return others.reshape(-1, 1, 1)
+
     def require_no_negatives(self) -> None:
         """Refuse an image that needs a black level, for which there is none."""
         low, high = self.values.min(), self.values.max()

@@ -26,6 +26,7 @@ UPRIGHT = {
     7: "TRANSVERSE",
     8: "ROTATE_90",
 }
+SIDEWAYS = ("TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
 
 
 class ImageFileContent(NamedTuple):
@@ -33,6 +34,13 @@ class ImageFileContent(NamedTuple):
 
     pixels: "Image | HighDepthImage"
     turn: "Transpose | None"
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        """The width and height after the turn."""
+        width, height = self.pixels.size
+        sideways = self.turn is not None and self.turn.name in SIDEWAYS
+        return (height, width) if sideways else (width, height)
 
 
 def read_image(file: str | BinaryIO, least_side: int) -> ImageFileContent:

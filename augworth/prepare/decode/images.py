@@ -1,21 +1,25 @@
 """An image file becomes the picture that a person would see, at a fixed size."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from augworth.prepare.contents import Contents, Sample
+from augworth.errors import AugworthError
+from augworth.prepare.contents import Contents, Sample, UnreadableError
 from augworth.prepare.decode.high_depth import HighDepthImage, PixelType
 from augworth.prepare.decode.image_files import read_high_depth, read_image
 from augworth.prepare.decode.levels import (
     BYTE_LEVELS,
+    LEAST_SPAN,
     LevelKeys,
     Levels,
     PixelRange,
     check_ranges,
+    some_samples,
     usual_range,
 )
 from augworth.prepare.decode.white_level import WhiteLevels
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
 
 # A JPEG may shrink to this while its range is measured.
 RANGE_SIDE = 64
+# Unless the user chooses a `fit`, the crop must keep this share of most of that many pictures.
+LEAST_CROP, CHECKED_SHAPES = 1 / 3, 7
 
 WhiteLevel = Callable[[PixelType], float]
 Side = Annotated[int, Field(ge=1, le=4096)]
@@ -44,8 +50,8 @@ class ImageKeys(LevelKeys):
     store_size: Size | None = Field(
         None, description="Store larger images, to leave room for crops. The clean view is the centre."
     )
-    fit: Literal["crop", "pad", "squash"] = Field(
-        "crop", description="How another aspect ratio fits: crop the centre, pad with black, or squash."
+    fit: Literal["crop", "pad", "squash"] | None = Field(
+        None, description="How another aspect ratio fits: crop the centre (the default), pad, or squash."
     )
     grey: bool = Field(False, description="Store one channel instead of three.")
 
@@ -55,6 +61,10 @@ class ImageKeys(LevelKeys):
         if any(full < seen or (full - seen) % 2 for full, seen in zip(form.shape, form.view, strict=True)):
             raise ValueError("`store_size` must equal `size`, or exceed it by an even number")
         return self
+
+    def spec(self, *without: str) -> dict[str, Any]:
+        # Asking for the default only lifts a check, so it renames no result.
+        return super().spec(*without) | {"fit": self.fit or "crop"}
 
     def form(self) -> SampleFormat:
         """The format of a stored image."""
@@ -74,11 +84,14 @@ class ImageKeys(LevelKeys):
         """The contents of a dataset of image files.
 
         `to_file` turns a sample's location into its file. `byte_levels` are those of 8-bit files.
-        `check_as` is the name, for messages, of a dataset whose pictures' range is not known to be sound.
+        `check_as` is the name, for messages, of a dataset whose range and shapes are not known to be sound.
         """
         white = WhiteLevels(samples, lambda location: read_high_depth(to_file(location)), notes)
 
         def check() -> None:
+            if check_as and not self.fit:
+                files = [to_file(sample.location) for sample in some_samples(samples, CHECKED_SHAPES)]
+                self._check_crop(check_as, files)
             if check_as and not self.levels():
                 check_ranges(check_as, samples, lambda location: self._range(to_file(location), white.level))
 
@@ -119,10 +132,34 @@ class ImageKeys(LevelKeys):
         if isinstance(pixels, HighDepthImage):
             levels = self._levels_of(pixels, white)
             # What a file's own window leaves out is meant to be left out.
-            values = np.clip(pixels.visible, *levels) if pixels.window else pixels.visible
+            values = np.clip(pixels.visible, *levels) if pixels.window else pixels.measured_values()
             return PixelRange(*usual_range(values), levels)
         values = np.asarray(_opaque(pixels, "L" if pixels.mode == "L" else "RGB"))
-        return PixelRange(*usual_range(np.atleast_3d(values)), BYTE_LEVELS)
+        low, high = usual_range(np.atleast_3d(values))
+        vanishes = False
+        if pixels.has_transparency_data and low > 255 - LEAST_SPAN:
+            channel_spans = np.ptp(np.asarray(pixels.convert("RGBA")), axis=(0, 1))
+            vanishes = bool(channel_spans.max() >= LEAST_SPAN)
+        return PixelRange(low, high, BYTE_LEVELS, vanishes)
+
+    def _check_crop(self, name: str, files: list[str | BinaryIO]) -> None:
+        """Stop if cropping, which the user did not ask for, would cut most of the files down to a sliver."""
+        height, width = height_width(self.store_size or self.size)
+        slivers = []
+        for file in files:
+            # Decoding reports it.
+            with suppress(UnreadableError):
+                full_width, full_height = read_image(file, RANGE_SIDE).upright_size
+                stretch = (full_width / full_height) / (width / height)
+                kept = min(stretch, 1 / stretch)
+                if kept < LEAST_CROP:
+                    slivers.append(kept)
+        if len(slivers) > len(files) / 2:
+            raise AugworthError(
+                f"{name}: cropping the images' centres to {height}×{width} would keep only {max(slivers):.0%} of "
+                "most of them. Set `size: [height, width]` to their shape, or `fit: squash` or `fit: pad`. "
+                "If the centre is all that counts, set `fit: crop`."
+            )
 
     def _fitted(self, image: "Image", turn: "Transpose | None" = None) -> np.ndarray:
         """The image upright, opaque, and of the stored shape."""
@@ -135,7 +172,7 @@ class ImageKeys(LevelKeys):
         bilinear = PIL.Image.Resampling.BILINEAR
         if self.fit == "squash":
             image = image.resize((width, height), bilinear)
-        elif self.fit == "crop":
+        elif self.fit in ("crop", None):
             image = image.resize((width, height), bilinear, _centre_box(*image.size, width, height))
         else:
             zoom = min(width / image.width, height / image.height)

@@ -77,6 +77,8 @@ class PixelRange(NamedTuple):
     low: float
     high: float
     levels: Levels
+    vanishes: bool = False
+    """Whether the picture is lost when it is laid on white, because of its transparency."""
 
     @property
     def stored_low(self) -> float:
@@ -91,6 +93,10 @@ class PixelRange(NamedTuple):
     def is_clipped(self) -> bool:
         """Whether the upper half of its range is lost."""
         return self.stored_high > 2 * 255
+
+    @property
+    def is_sound(self) -> bool:
+        return self.stored_high - self.stored_low >= LEAST_SPAN and not (self.is_clipped or self.vanishes)
 
 
 def usual_range(pixels: np.ndarray) -> tuple[float, float]:
@@ -111,18 +117,23 @@ def check_ranges(name: str, samples: list[Sample], measure: Callable[[Any], Pixe
     for split in SPLITS:
         ranges = _some_ranges([sample for sample in samples if sample.split == split], measure)
         first = list(islice(ranges, FEW_PICTURES))
-        if all(one.stored_high - one.stored_low >= LEAST_SPAN and not one.is_clipped for one in first):
+        if all(one.is_sound for one in first):
             continue
         measured = [*first, *ranges]
+        if sum(one.vanishes for one in measured) > len(measured) / 2:
+            raise AugworthError(
+                f"{name}: transparent images are laid on white, and that leaves most of the {split} images "
+                "blank. Save them on a dark background, or without their alpha channel."
+            )
         if split == "train":
             _check_training(name, measured)
         else:
             _check_held_out(name, split, measured)
 
 
-def some_samples(samples: list[Sample]) -> list[Sample]:
+def some_samples(samples: list[Sample], count: int = MANY_PICTURES) -> list[Sample]:
     """A fixed random choice of the samples, enough to judge them all by."""
-    return heapq.nsmallest(MANY_PICTURES, samples, key=lambda sample: shuffle_key(sample.source, "levels"))
+    return heapq.nsmallest(count, samples, key=lambda sample: shuffle_key(sample.source, "levels"))
 
 
 def _some_ranges(samples: list[Sample], measure: Callable[[Any], PixelRange]) -> Iterator[PixelRange]:
@@ -131,7 +142,7 @@ def _some_ranges(samples: list[Sample], measure: Callable[[Any], PixelRange]) ->
         # Decoding reports it.
         with suppress(UnreadableError):
             found = measure(sample.location)
-            if found.low < found.high:
+            if found.low < found.high or found.vanishes:
                 yield found
 
 
