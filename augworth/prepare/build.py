@@ -81,6 +81,7 @@ def prepare_part(
     _refuse_foreign_store(path)
     with guarded(path, raw):
         builder = _StoreBuilder(dataset, spec, path, Workspace(cache, workers, progress))
+        raw.check()
         share = builder.blocks[part::parts]
         builder.write_raw([block for block, found in builder.summaries(share).items() if not found])
 
@@ -94,6 +95,7 @@ def _prepare_store(
     with FileLock(marker.with_name("prepare.lock")):
         with guarded(path, raw):
             builder = _StoreBuilder(dataset, spec, path, workspace)
+            raw.check()
             summaries = builder.summaries(builder.blocks)
             lacking = [block for block, found in summaries.items() if not found]
             if lacking:

@@ -125,9 +125,6 @@ class FolderDataset(OwnData, FileDataset):
         groups = found.groups or subfolder_groups(self.path, samples, self.subfolders)
         return replace(found, samples=samples, groups=_of(samples, groups), folds=_of(samples, found.folds))
 
-    def samples(self) -> list[Sample]:
-        return self.checked_listing().samples
-
     def spec_of(self, samples: list[Sample], cache: Path) -> dict[str, Any]:
         spec = self.spec(*NOT_CONTENT, "folds") | {
             "test_fraction": self.test_fraction or HASHED_TEST_FRACTION,

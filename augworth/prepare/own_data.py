@@ -50,7 +50,7 @@ class OwnData(Dataset):
 
     def contents_of(self, samples: list[Sample], notes: Path) -> Contents:
         """How to decode the listing's samples when they are split like this."""
-        return replace(self.contents(notes), samples=samples)
+        raise NotImplementedError
 
     def contents(self, notes: Path) -> Contents:
         return self.contents_of(self.checked_listing().samples, notes)
@@ -212,10 +212,11 @@ class OwnData(Dataset):
         for split, count in Counter(sample.split for sample in untrained).items():
             if count > sizes[split] / 2:
                 names = class_names(sample.label for sample in untrained if sample.split == split)
-                share = "no class" if count == sizes[split] else "the class of most"
-                verb = "occurs" if count == sizes[split] else "does not occur"
+                problem = f"most of the {split} split is of classes that training lacks"
+                if count == sizes[split]:
+                    problem = f"no class of the {split} split occurs in training"
                 raise AugworthError(
-                    f"{self._name()}: {share} of the {split} split {verb} in training. It has {listed(names)}, "
+                    f"{self._name()}: {problem}. It has {listed(names)}, "
                     f"and training has {listed(class_names(trained))}. Name the classes alike or, if that split "
                     "has no labels, leave it out: the training samples alone are split for you."
                 )

@@ -1,11 +1,37 @@
 import itertools
+from typing import NamedTuple
 
 import pytest
 
 from augworth.prepare.build import prepare_stores
+from augworth.prepare.held_out import describe_held_out
 from augworth.prepare.workspace import Workspace
 from augworth.store.base import BaseStore
+from augworth.store.held_out import HeldOut, read_held_out
 from tests.prepare.stores import dataset
+
+
+class Fold(NamedTuple):
+    store: BaseStore
+    held_out: HeldOut
+
+    def sources(self, split="test"):
+        return self.store.sources(split).tolist()
+
+
+@pytest.fixture
+def build_all(tmp_path):
+    """Prepare every store of a dataset, each with its held-out file."""
+    numbers, cache = itertools.count(), tmp_path / "cache"
+
+    def run(keys):
+        specs = {tmp_path / f"fold-{next(numbers)}": info.spec for info in dataset(keys).describe(cache)}
+        prepare_stores(dataset(keys), specs, cache=cache, workers=2)
+        for path, spec in specs.items():
+            describe_held_out(dataset(keys), spec, path, path.with_suffix(".npz"), cache=cache)
+        return [Fold(BaseStore(path), read_held_out(path.with_suffix(".npz"))) for path in specs]
+
+    return run
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from augworth.errors import AugworthError
 from augworth.prepare.blocks import Decoder, cut_blocks
-from augworth.prepare.build import prepare, prepare_part
+from augworth.prepare.build import prepare_part, prepare_stores
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.statistics import merge, moments
 from augworth.store.base import SampleFormat, complete_marker
@@ -25,7 +25,7 @@ from tests.prepare.stores import chunks, dataset, read
 KILLED_AFTER_WRITES = """
 import json, os, signal, sys
 from pathlib import Path
-from augworth.prepare.build import prepare
+from augworth.prepare.build import prepare_stores
 from augworth.store.chunks import Store
 from tests.prepare.stores import dataset
 
@@ -38,7 +38,7 @@ def write_or_die(*arguments):
     written.append(write(*arguments))
 
 Store.write = write_or_die
-prepare(dataset(keys), spec, Path(path), workers=1)
+prepare_stores(dataset(keys), {Path(path): spec}, cache=Path(path).with_name("cache"), workers=1)
 """
 
 
@@ -52,7 +52,15 @@ def keys(request, tmp_path):
 def test_workers_and_parts_change_nothing(keys, build, survey, tmp_path):
     alone = build(keys, workers=1)
     for part in range(3):
-        prepare_part(dataset(keys), survey(keys).spec, tmp_path / "parts", workers=2, part=part, parts=3)
+        prepare_part(
+            dataset(keys),
+            survey(keys).spec,
+            tmp_path / "parts",
+            cache=tmp_path,
+            workers=2,
+            part=part,
+            parts=3,
+        )
     assert not complete_marker(tmp_path / "parts").exists()
     decoded = []
     for other in (
@@ -101,10 +109,10 @@ def test_resumes_after_sigkill(keys, build, survey, tmp_path, pytestconfig):
 
 
 def test_jobs_may_prepare_one_path_at_once(keys, build, survey, tmp_path):
-    arguments = dataset(keys), survey(keys).spec, tmp_path / "shared"
+    spec, path, options = survey(keys).spec, tmp_path / "shared", {"cache": tmp_path, "workers": 1}
     with ThreadPoolExecutor(3) as pool:
-        jobs = [pool.submit(prepare, *arguments, workers=1) for _ in range(2)]
-        jobs.append(pool.submit(prepare_part, *arguments, workers=1, part=0, parts=1))
+        jobs = [pool.submit(prepare_stores, dataset(keys), {path: spec}, **options) for _ in range(2)]
+        jobs.append(pool.submit(prepare_part, dataset(keys), spec, path, part=0, parts=1, **options))
     assert [job.exception() for job in jobs] == [None] * 3
     assert chunks(tmp_path / "shared") == chunks(build(keys).path)
 

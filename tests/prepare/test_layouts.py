@@ -71,7 +71,8 @@ def test_val_is_the_test_split_unless_there_is_one(folder, build):
 
 def test_class_folders_are_split_by_seed_and_class(folder, build):
     keys = folder(
-        [f"{label}/{n}.png" for label, count in {"a": 20, "b": 10, "c": 2}.items() for n in range(count)]
+        [f"{label}/{n}.png" for label, count in {"a": 20, "b": 10, "c": 2}.items() for n in range(count)],
+        test_fraction=0.2,
     )
     first, again, other = (read(build(keys | {"split_seed": seed}), "test") for seed in (0, 0, 1))
     assert Counter(first.classes) == Counter(other.classes) == {"a": 4, "b": 2, "c": 1}
@@ -81,6 +82,49 @@ def test_class_folders_are_split_by_seed_and_class(folder, build):
 def test_a_class_may_be_called_train(folder, build):
     store = build(folder([f"{label}/{n}.png" for label in ("bus", "train") for n in "12"]))
     assert store.attributes.facts.classes == ["bus", "train"]
+
+
+def splits_of(keys):
+    return {sample.source: sample.split for sample in dataset(keys).checked_listing().samples}
+
+
+@pytest.mark.parametrize(("train", "test"), [("seg_train", "seg_test"), ("Training Set", "Validation Set")])
+def test_split_folders_may_share_a_word(train, test, folder):
+    expected = {f"{train}/a/1.png": "train", f"{train}/b/2.png": "train", f"{test}/a/3.png": "test"}
+    assert splits_of(folder(list(expected))) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "keys", "classes"),
+    [
+        (["a/1", "b/2", "_background_noise_/3"], {}, ["a", "b"]),
+        (["a/1", "b/2", "test/3"], {"classes": ["a", "b"]}, ["a", "b"]),
+        (["a/1", "b/2", "test/3"], {"classes": ["a", "test"]}, ["a", "test"]),
+        (["valid/1", "invalid/2"], {}, ["invalid", "valid"]),
+        (["train/a/1", "train/_silence_/2", "test/_silence_/3"], {}, ["_silence_", "a"]),
+        (["a/images/1", "a/images/2", "b/images/3", "metadata.jsonl", "a/list.parquet"], {}, ["a", "b"]),
+    ],
+)
+def test_which_folders_are_classes(names, keys, classes, folder):
+    assert sorted({sample.label for sample in dataset(folder(names, **keys)).listing().samples}) == classes
+
+
+def test_split_lists_beside_class_folders_are_followed(folder, tmp_path):
+    keys = folder([f"{label}/{n}.png" for label in "ab" for n in "123"])
+    lists = {"testing_list.txt": b"a/1.png\r\nb/1.png\r\ngone/1.png\r\n", "val.txt": b"a/2 0\n"}
+    trees.write_files(tmp_path / "data", lists)
+    held_out = {"a/1.png": "test", "b/1.png": "test", "a/2.png": "val"}
+    assert splits_of(keys) == held_out | dict.fromkeys(["a/3.png", "b/2.png", "b/3.png"], "train")
+    trees.write_files(tmp_path / "data", {"train.txt": b"a/3.png\nb/3.png"})
+    assert splits_of(keys) == held_out | dict.fromkeys(["a/3.png", "b/3.png"], "train")
+
+
+def test_subfolders_are_groups_across_classes_or_nothing(folder):
+    groups = {"a/scans/Ann/1.png": "ann", "a/scans/Ann/day 2/2.png": "ann", "b/scans/ann/3.png": "ann"}
+    groups["b/scans/bo/4.png"] = "bo"
+    keys = folder([*groups, "b/scans/5.png"])
+    assert dataset(keys | {"subfolders": "group"}).listing().groups == groups
+    assert dataset(keys | {"subfolders": "ignore"}).listing().groups == {}
 
 
 def test_a_count_of_classes_extends_a_smaller_one(folder):
@@ -99,6 +143,16 @@ def test_a_count_of_classes_extends_a_smaller_one(folder):
         (["birds/a/1.png", "birds/b/2.png"], {}, "one folder further down"),
         (["train/a/1.png", "train/b/2.png", "eval/a/3.png"], {}, "eval beside its train folder"),
         (["test/a/1.png", "test/b/2.png"], {}, "no train folder"),
+        (["cat/1.png", "dog/2.png", "test/3.png"], {}, r'is test a class.*`classes: \["cat", "dog"\]`'),
+        (["cat/1.png", "dog/2.png", "Test_Images/3.png"], {}, "is Test_Images a class"),
+        (["cat/1.png", "dog/2.png", "_silence_/3.png", "unlabeled/4.png"], {}, "_silence_ and unlabeled a"),
+        (["train/a/1.png", "train/b/2.png", "test/unknown/3.png"], {}, "no class of the test split"),
+        (["train/a/1.png", "train/b/2.png", "val/a/3.png", "test/x/4.png"], {}, "no class of the test"),
+        (["train/a/1.png", "train/b/2.png", "val/a/3", "val/x/4", "val/x/5"], {}, "most of the val split"),
+        (["train/a/1.png", "train/b/2.png", "test/a/3.png"], {"folds": 3}, "cannot have folds too"),
+        (["a/ann/1.png", "a/ann/2.png", "a/bo/3.png", "b/4.png"], {}, "ann and bo.*subfolders: group"),
+        (["a/1.png", "b/2.png"], {"subfolders": "group"}, "no folders below"),
+        (["train/a/p/1", "train/b/q/2", "test/a/p/3"], {"subfolders": "group"}, "`p` is in both"),
         (["train/a/1.png", "val/a/2.png", "valid/b/3.png"], {}, "both the val split"),
         (["train/Cat/1.png", "train/dog/2.png", "test/cat/3.png"], {}, "`Cat` and `cat`"),
         (["cat/train/1.png", "cat/test/2.png", "dog/train/3.png"], {}, "inside its class folders"),

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from augworth.errors import AugworthError
-from augworth.prepare.build import prepare
+from augworth.prepare.build import prepare_stores
 from augworth.prepare.sources.imagenet import devkit_labels, kaggle_labels
 from tests.prepare import trees
 from tests.prepare.stores import chunks, dataset, read
@@ -62,7 +62,9 @@ def test_cifar_is_not_unpickled_unless_its_checksum_holds(packed, survey, tmp_pa
     with pytest.raises(AugworthError, match="not the official file"):
         survey(keys)
     with pytest.raises(AugworthError, match="not the official file"):
-        prepare(dataset(keys), {}, tmp_path / "store", workers=1)
+        prepare_stores(dataset(keys), {tmp_path / "store": {}}, cache=tmp_path, workers=1)
+    with pytest.raises(AugworthError, match="not the official file"):
+        dataset(keys).contents(tmp_path)
     assert not (tmp_path / "ran").exists()
 
 

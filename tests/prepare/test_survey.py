@@ -21,8 +21,8 @@ from augworth.prepare.sources import dataset_types
 for name, kind in dataset_types().items():
     keys = {"path": "absent"} if name in ("cifar100", "dcase2020") else {}
     if name in ("circles", "moons", "digits") or keys:
-        kind(**keys).survey(Path("cache"))
-dataset_types()["image_folder"](path="data", size=8).survey(Path("cache"))
+        kind(**keys).describe(Path("cache"))
+dataset_types()["image_folder"](path="data", size=8).describe(Path("cache"))
 heavy = {"torch", "sklearn", "pandas", "dask", "PIL", "cv2", "scipy", "pooch", "pyarrow", "soundfile"}
 print(sorted(heavy & set(sys.modules)))
 """

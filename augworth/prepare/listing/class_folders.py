@@ -1,5 +1,6 @@
 """What a tree of class folders says: its splits, its classes, and the groups below them."""
 
+import itertools
 import json
 import posixpath
 import re
@@ -18,6 +19,8 @@ from augworth.prepare.listing.folders import (
     has_folders,
     portable_name,
     split_folders,
+    splits_by_name,
+    without_class,
 )
 from augworth.prepare.listing.tables import as_text
 from augworth.text import listed
@@ -27,8 +30,8 @@ Subfolders = Literal["group", "ignore"]
 # Speech Commands keeps long recordings here, to be mixed into its clips.
 NOISE_FOLDER = "_background_noise_"
 _DOUBTFUL_CLASS = re.compile(
-    r"_.+|unlabell?ed.*|unsorted|(test|testing|val|valid|validation|eval|evaluation|hold[_ -]?out)"
-    r"[_ -]?(set|data|images?|imgs|audio|files|\d*)",
+    r"_.+|unlabell?ed.*|unsorted|(test|testing|val|validation|eval|evaluation|hold[_ -]?out)"
+    r"[_ -]?(set|data|images?|imgs|audio|files|\d*)|valid",
     re.IGNORECASE,
 )
 _SPLIT_LIST = re.compile(rf"({'|'.join(SPLIT_NAMES)})([_-]?(list|files|set))?\.txt", re.IGNORECASE)
@@ -62,7 +65,9 @@ def subfolder_groups(root: Path, samples: list[Sample], subfolders: Subfolders |
     if subfolders == "ignore":
         return {}
     places = [(sample.label, posixpath.dirname(sample.source)) for sample in samples]
-    below = {place: _below_class(*place) for place in set(places)}
+    folders = {place: without_class(*place) for place in set(places)}
+    splits = splits_by_name(set(itertools.chain(*folders.values())))
+    below = {place: [name for name in names if name not in splits] for place, names in folders.items()}
     # A level that every file shares, such as `images`, divides nothing.
     shared = len(posixpath.commonprefix(list(below.values())))
     names = {place: parts[shared] if len(parts) > shared else "" for place, parts in below.items()}
@@ -81,16 +86,6 @@ def subfolder_groups(root: Path, samples: list[Sample], subfolders: Subfolders |
             "side of the split. If they mean nothing, set `subfolders: ignore`."
         )
     return {}
-
-
-def _below_class(label: str, folder: str) -> list[str]:
-    """The names in `folder` after the class's own folder or, in a list that has none, all but a split's."""
-    parts = folder.split("/") if folder else []
-    if label in parts[1:] and parts[0].lower() in SPLIT_NAMES:
-        parts = parts[1:]
-    if label in parts[:-1] or parts == [label]:
-        return parts[parts.index(label) + 1 :]
-    return [part for part in parts if part != label and part.lower() not in SPLIT_NAMES]
 
 
 def _split_layout(root: Path) -> dict[str, Path]:
@@ -161,8 +156,8 @@ def _without_other_folders(root: Path, samples: list[Sample]) -> list[Sample]:
         )
         samples = [sample for sample in samples if sample.label != NOISE_FOLDER]
     others = class_names({sample.label for sample in samples} - set(doubtful))
-    # Classes may all be named alike, as `test1` and `test2` are.
-    if doubtful and others:
+    # Classes may all be named alike, as `test1` and `test2` are, and `valid` may be one beside `invalid`.
+    if doubtful and others and "invalid" not in map(str.lower, others):
         raise AugworthError(
             f"{root}: is {listed(doubtful)} a class? If not, move it away, or set "
             f"`classes: {json.dumps(others, ensure_ascii=False)}` in the dataset. If it is, add it to that list."

@@ -32,10 +32,7 @@ USUAL_HEADINGS = {
 }
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "?")
 TRUTH = {"0": False, "1": True, "false": False, "true": True}
-WANTED = (
-    "`path` and `label`, separated by commas, semicolons or tabs, "
-    "or else `columns: {path: ..., label: ...}` in the dataset to name them"
-)
+WANTED = "`path` and `label`, or other headings that the dataset names as `columns: {path: ..., label: ...}`"
 
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?")
 

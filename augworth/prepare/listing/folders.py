@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from augworth.errors import AugworthError
@@ -50,7 +51,7 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
         with os.scandir(folder) as found:
             kept = [entry for entry in found if not _is_ignored(entry)]
     except OSError as error:
-        raise AugworthError(f"Cannot list {folder}: {error.strerror}.") from None
+        raise _unlistable(folder, error) from None
     return sorted(kept, key=lambda entry: entry.name)
 
 
@@ -77,13 +78,31 @@ def walk(folder: str | Path, visited: list[str] | None = None) -> Iterator[tuple
 def split_folders(root: Path) -> dict[str, Path]:
     """The folders of `root` that are named as splits, by split."""
     found: dict[str, Path] = {}
-    for entry in entries(root):
-        split = SPLIT_NAMES.get(entry.name.lower())
-        if split and entry.is_dir():
-            if split in found:
-                raise AugworthError(f"{found[split]} and {entry.path} are both the {split} split. Keep one.")
-            found[split] = Path(entry.path)
+    try:
+        with os.scandir(root) as inside:
+            names = sorted(entry.name for entry in inside if entry.is_dir())
+    except OSError as error:
+        raise _unlistable(root, error) from None
+    for name, split in splits_by_name(names).items():
+        if split in found:
+            raise AugworthError(f"{found[split]} and {root / name} are both the {split} split. Keep one.")
+        found[split] = root / name
     return found
+
+
+def splits_by_name(names: Iterable[str]) -> dict[str, str]:
+    """The split of each name that is one: `train` and `test`, or else a pair such as `seg_train` and `seg_test`."""
+    alike: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        words = re.split(r"[ _-]", name.lower())
+        splits = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES]
+        if len(splits) == 1:
+            other_words = tuple(word for word in words if word not in SPLIT_NAMES)
+            alike[other_words][name] = splits[0]
+    if () in alike:
+        return alike[()]
+    pairs = [named for named in alike.values() if set(named.values()) > {"train"}]
+    return pairs[0] if len(pairs) == 1 else {}
 
 
 def class_folder_samples(
@@ -102,8 +121,21 @@ def class_folder_samples(
     return [Sample(split, name.partition("/")[0], prefix + name, path) for name, path in found]
 
 
+def without_class(label: str, folder: str) -> list[str]:
+    """The names in the relative path of a sample's folder, but for that of its class."""
+    names = folder.split("/") if folder else []
+    own = [place for place, name in enumerate(names) if name.lower() == label.lower()]
+    if own:
+        del names[own[-1]]
+    return names
+
+
 def has_folders(place: Path) -> bool:
     return place.is_dir() and any(entry.is_dir() for entry in entries(place))
+
+
+def _unlistable(folder: str | Path, error: OSError) -> AugworthError:
+    return AugworthError(f"Cannot list {folder}: {error.strerror}.")
 
 
 def _is_ignored(entry: os.DirEntry[str]) -> bool:

@@ -1,14 +1,16 @@
 """Label lists: tables that give each file a label and, optionally, a split, a group and a fold."""
 
+import itertools
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import Listing, Sample, class_names
+from augworth.prepare.contents import Listing, Sample, class_names, notify_once
 from augworth.prepare.listing.columns import NO_VALUE, WANTED, Columns, canonical_name
-from augworth.prepare.listing.folders import SPLIT_NAMES, split_folders
+from augworth.prepare.listing.folders import SPLIT_NAMES, split_folders, splits_by_name, without_class
 from augworth.prepare.listing.locating import locate
 from augworth.prepare.listing.tables import Table, read_table
 from augworth.text import listed
@@ -40,13 +42,13 @@ def read_lists(root: Path, lists: Lists, columns: Columns) -> Listing:
     extras: dict[str, dict[str, str]] = {"group": {}, "fold": {}}
     visited: list[str] = []
     rows: dict[str, tuple[Table, int]] = {}
-    homes = split_folders(root)
+    folders = split_folders(root)
     for split, file in lists.items():
         table = read_table(_read(file), str(file), columns.header_fit, WANTED)
         if not table.lines:
             raise AugworthError(f"{file} lists no files.")
         cells = columns.read(table)
-        home = homes.get(split) if split else None
+        home = _home(file, split, folders)
         sources, paths = zip(*locate(cells["path"], root, file, home, visited), strict=True)
         _check_once(table, sources, rows)
         if "split" in cells:
@@ -56,6 +58,10 @@ def read_lists(root: Path, lists: Lists, columns: Columns) -> Listing:
         samples += map(Sample, splits, cells["label"], sources, paths)
         for role in extras.keys() & cells.keys():
             extras[role] |= zip(sources, _canonical(table, cells[role], role), strict=True)
+    if not any(sample.split != "train" for sample in samples):
+        _mention_other_lists(next(iter(lists.values())))
+    elif None not in lists:
+        _mention_unlisted(folders, lists)
     files = [*map(str, lists.values()), *(sample.location for sample in samples)]
     return Listing(samples, extras["group"], numbered_folds(extras["fold"]), files, visited)
 
@@ -66,6 +72,27 @@ def _in_working_folder_or(root: Path, file: Path) -> Path:
 
 def _in_each(folders: dict[str, Path], name: Path) -> Lists:
     return {split: folder / name for split, folder in folders.items() if (folder / name).is_file()}
+
+
+def _home(file: Path, split: str | None, folders: dict[str, Path]) -> Path | None:
+    """The folder of one split's list: the split folder that it lies in, or else the one of that name."""
+    if split is None:
+        return None
+    return next((folder for folder in folders.values() if file.parent.samefile(folder)), folders.get(split))
+
+
+def _mention_other_lists(file: Path) -> None:
+    """Whether a `test.csv` beside `train.csv` has labels, and its files lie in `path`, is for the user to say."""
+    splits = splits_by_name(other.stem for other in file.parent.glob(f"*{file.suffix}"))
+    if splits.get(file.stem) == "train" and len(splits) > 1:
+        lists = ", ".join(f"{split}: {file.with_stem(stem)}" for stem, split in sorted(splits.items()))
+        notify_once(f"Only {file} is read, and split. If the others have labels, set `labels: {{{lists}}}`.")
+
+
+def _mention_unlisted(folders: dict[str, Path], lists: Lists) -> None:
+    for split, folder in folders.items():
+        if split not in lists and not any(file.parent.samefile(folder) for file in lists.values()):
+            notify_once(f"{folder} has no label list, and is not read.")
 
 
 def _read(file: Path) -> bytes:
@@ -93,16 +120,12 @@ def _split(table: Table, row: int, cell: str) -> str:
 
 def _splits_of_folders(file: Path, sources: Sequence[str], labels: Sequence[str]) -> list[str]:
     """Each file's split, where the files lie in folders that are named as splits."""
+    places = list(zip(labels, map(posixpath.dirname, sources), strict=True))
     # Among classes of vehicles, a folder `train` is no split.
-    classes = {label.lower() for label in set(labels)}
-
-    def split_of(source: str, label: str) -> str | None:
-        folders = source.lower().split("/")[:-1]
-        if folders and folders[-1] in classes and folders[-1] == label.lower():
-            folders.pop()
-        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), None)
-
-    splits = list(map(split_of, sources, labels))
+    folders = {place: without_class(*place) for place in set(places)}
+    named = splits_by_name(set(itertools.chain(*folders.values())))
+    split_of = {place: next(filter(None, map(named.get, names)), None) for place, names in folders.items()}
+    splits = [split_of[place] for place in places]
     found = set(splits)
     if len(found) == 1 or not found & {"val", "test"}:
         return ["train"] * len(sources)

@@ -2,10 +2,10 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 from augworth.errors import AugworthError
 from augworth.prepare.listing.folders import portable_name, walk
@@ -13,6 +13,8 @@ from augworth.text import listed
 
 Located = tuple[str, str]
 """A file's source, which is its name from the dataset's `path`, and its path."""
+
+_LEADING_ZEROS = re.compile(r"(?<![^/])0+(?=\d+$)")
 
 
 def locate(
@@ -31,23 +33,22 @@ def locate(
     on_disk = dict(walk(root, visited))
     by_stem, by_bare_name = _indices(on_disk, _source(str(home), root) + "/" if home else "")
 
-    def matches_from(start: Path) -> list[list[Located]]:
-        return [
-            [(source, path)] if os.path.isfile(path) else by_stem.get(source, [])  # noqa: PTH113
+    attempts = []
+    for start in starts:
+        matches = [
+            [(source, path)] if os.path.isfile(path) else _named(source, by_stem)  # noqa: PTH113
             for source, path in _from(start, names, root)
         ]
-
-    def matches_anywhere() -> list[list[Located]]:
-        return [by_bare_name.get(_without_zeros(name), []) for name in names]
-
-    searches: list[Callable[[], list[list[Located]]]] = [partial(matches_from, start) for start in starts]
-    attempts = []
-    for search in [*searches, matches_anywhere]:
-        matches = search()
-        if all(len(found) == 1 for found in matches):
-            return [found[0] for found in matches]
         attempts.append(matches)
-    raise _not_found(names, max(attempts, key=lambda matches: sum(map(bool, matches))), root, file)
+        if all(matches):
+            break
+    matches = max(attempts, key=lambda attempt: sum(map(bool, attempt)))
+    # Only if none was found, so that a mask or a preview never stands in for a missing file.
+    if not any(matches):
+        matches = [_named(name, by_bare_name) for name in names]
+    if any(len(found) != 1 for found in matches):
+        raise _not_found(names, matches, root, file)
+    return [found[0] for found in matches]
 
 
 def _from(start: Path, names: list[str], root: Path) -> list[Located]:
@@ -70,15 +71,25 @@ def _indices(on_disk: dict[str, str], home: str) -> tuple[dict[str, list[Located
     by_stem, by_bare_name = defaultdict(list), defaultdict(list)
     for source, path in on_disk.items():
         for name in {source, posixpath.splitext(source)[0]}:
-            by_stem[name].append((source, path))
+            by_stem[_without_zeros(name)].append((source, path))
             if source.startswith(home):
                 by_bare_name[_without_zeros(posixpath.basename(name))].append((source, path))
     return by_stem, by_bare_name
 
 
+def _named(name: str, index: dict[str, list[Located]]) -> list[Located]:
+    """The files that a name may mean. One that is spelled exactly so comes before those with more zeros."""
+    found = index.get(_without_zeros(name), [])
+    if len(found) < 2:
+        return found
+    stem = posixpath.basename(name)
+    exact = [located for located in found if PurePosixPath(located[0]).stem == stem]
+    return exact or found
+
+
 def _without_zeros(name: str) -> str:
     """A spreadsheet saves the id 0017 as 17."""
-    return str(int(name)) if name.isdecimal() else name
+    return _LEADING_ZEROS.sub("", name)
 
 
 def _not_found(names: list[str], matches: list[list[Located]], root: Path, file: Path) -> AugworthError:

@@ -152,7 +152,8 @@ def _sheets(content: bytes, name: str) -> list[list[list[Any]]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        return [book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names]
+        sheets = [book.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in book.sheet_names]
+        return [sheet.to_python(skip_empty_area=False) for sheet in sheets]
     except CalamineError as error:
         raise AugworthError(
             f"{name} does not open as a workbook ({error}). Save it again as .xlsx."
