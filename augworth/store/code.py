@@ -4,10 +4,14 @@ import ast
 import functools
 import hashlib
 import importlib.metadata
+import os
 import pkgutil
 import sys
 import sysconfig
-from collections.abc import Iterator
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -16,20 +20,65 @@ from typing import Any
 from augworth.errors import AugworthError
 
 IMPORT_PATH = r"^\w+([.:]\w+)+$"
+_PACKAGE = Path(__file__).parents[1]
+_ERROR_LENGTH = 400
+
+
+class UserCodeError(AugworthError):
+    """A user's own code, or the library that they named, raised an exception or tried to exit."""
+
+
+@contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Turns a failure into one line that starts with `what`, and says where in the user's files it arose."""
+    try:
+        yield
+    except (AugworthError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        # Torch's own type for a GPU that is full, which has advice of its own.
+        if type(error).__name__ == "OutOfMemoryError":
+            raise
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if _is_users_file(Path(frame.filename))]
+        place = f" at {os.path.relpath(own[-1].filename)}, line {own[-1].lineno}" if own else ""
+        raise UserCodeError(f"{what}{place}: {_describe(error)}.") from error
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({error.code!r}), which would end the job"
+    text = textwrap.shorten(f"{type(error).__name__}: {error}", _ERROR_LENGTH, placeholder=" …")
+    return text.rstrip(".:")
 
 
 def load(path: str) -> Any:
+    """What an import path names. Modules are looked for in the working folder first."""
     _search_working_directory()
-    try:
+    with blaming(f"Cannot import {path}"):
+        # `resolve_name` would hide an import that fails within a submodule behind "has no attribute".
+        for spec in _local_modules(path.partition(":")[0]):
+            importlib.import_module(spec.name)
         return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError) as error:
-        raise AugworthError(
-            f"Cannot import {path}: {error}. Correct the path, or install its package."
-        ) from error
 
 
 def fingerprint(path: str) -> dict[str, str]:
-    """An installed library's version, or the hash of a local module and all the local ones it imports."""
+    """An installed library's version, or a hash of a local module and of each local one that it imports.
+
+    Comments, docstrings and layout are not hashed.
+    """
+    return _fingerprint(path, _meaning)
+
+
+def is_unchanged(paths: list[str], marks: dict[str, str]) -> bool:
+    """Whether the code behind the paths still has these fingerprints. Older pools hold those of its bytes."""
+    return any(
+        marks == {module: mark for path in paths for module, mark in _fingerprint(path, content).items()}
+        for content in (_meaning, _bytes)
+    )
+
+
+def _fingerprint(path: str, content: Callable[[Path], bytes]) -> dict[str, str]:
     _search_working_directory()
     name = path.replace(":", ".")
     top = name.partition(".")[0]
@@ -41,7 +90,7 @@ def fingerprint(path: str) -> dict[str, str]:
     if _is_installed(spec):
         return {top: _version(top)}
     hashes: dict[str, str] = {}
-    _hash_local(name, hashes)
+    _hash_local(name, content, hashes)
     return hashes
 
 
@@ -53,10 +102,18 @@ def _search_working_directory() -> None:
 def _is_installed(spec: ModuleSpec) -> bool:
     if spec.name in sys.stdlib_module_names or spec.name == "augworth":
         return True
-    location = Path(spec.origin or next(iter(spec.submodule_search_locations or ())))
-    return location.is_relative_to(sysconfig.get_path("purelib")) or bool(
-        {"site-packages", "dist-packages"} & set(location.parts)
+    return _is_in_library(Path(spec.origin or next(iter(spec.submodule_search_locations or ()))))
+
+
+def _is_in_library(file: Path) -> bool:
+    folders = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"), str(_PACKAGE))
+    return any(map(file.is_relative_to, folders)) or bool(
+        {"site-packages", "dist-packages"} & set(file.parts)
     )
+
+
+def _is_users_file(file: Path) -> bool:
+    return file.is_file() and not _is_in_library(file)
 
 
 @functools.cache
@@ -86,22 +143,47 @@ def _local_modules(name: str) -> Iterator[ModuleSpec]:
         yield spec
 
 
-def _hash_local(name: str, hashes: dict[str, str]) -> None:
+def _hash_local(name: str, content: Callable[[Path], bytes], hashes: dict[str, str]) -> None:
     for spec in _local_modules(name):
         if spec.name in hashes or spec.origin is None:
             continue
-        source = Path(spec.origin).read_bytes()
-        hashes[spec.name] = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()[:16]
-        if spec.origin.endswith(".py"):
-            for imported in _imports(source, spec):
-                _hash_local(imported, hashes)
+        file = Path(spec.origin)
+        hashes[spec.name] = hashlib.sha256(content(file)).hexdigest()[:16]
+        if file.suffix == ".py":
+            for imported in _imports(_parse(file), spec):
+                _hash_local(imported, content, hashes)
 
 
-def _imports(source: bytes, spec: ModuleSpec) -> Iterator[str]:
+def _bytes(file: Path) -> bytes:
+    return file.read_bytes().replace(b"\r\n", b"\n")
+
+
+def _meaning(file: Path) -> bytes:
+    return ascii(_plain(_parse(file))).encode() if file.suffix == ".py" else _bytes(file)
+
+
+def _parse(file: Path) -> ast.Module:
     try:
-        tree = ast.parse(source)
+        return ast.parse(file.read_bytes())
     except SyntaxError as error:
-        raise AugworthError(f"{spec.origin}, line {error.lineno}: {error.msg}.") from None
+        raise AugworthError(f"{file}, line {error.lineno}: {error.msg}.") from None
+
+
+def _plain(node: Any) -> Any:
+    """A syntax tree as lists, without docstrings, or the empty fields that newer Pythons add."""
+    if isinstance(node, list):
+        return [_plain(each) for each in node if not _is_docstring(each)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = [(name, _plain(value)) for name, value in ast.iter_fields(node)]
+    return [type(node).__name__, *(field for field in fields if field[1] not in (None, []))]
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _imports(tree: ast.Module, spec: ModuleSpec) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
