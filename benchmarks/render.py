@@ -57,7 +57,7 @@ def _ours(op: str, samples: Samples, renderer: Renderer) -> peers.Peer:
     def render(rows: slice) -> Any:
         if rows.start == 0:
             variants[:] += 1
-        return renderer.variants(augmentation, variants[rows], everything[rows], augmentation.draw_ahead).x
+        return renderer.variants(augmentation, variants[rows], everything[rows], augmentation.draw_cached).x
 
     return render
 

@@ -26,6 +26,11 @@ class OpContext:
     std: tuple[float, ...] = ()
 
     @property
+    def plane(self) -> tuple[int, int]:
+        """The rows and columns that boxes lie in. A series is rendered as one row, with a column a step."""
+        return (1, self.shape[0]) if self.kind == "series" else (self.shape[0], self.shape[1])
+
+    @property
     def fill(self) -> tuple[float, ...]:
         """What covers a masked area: the training split's mean."""
         return tuple(float(round(value)) for value in self.mean) if self.kind == "image" else self.mean
@@ -40,6 +45,8 @@ class Op(Settings):
     """Lowers to warps alone."""
     mixes: ClassVar[bool] = False
     """Needs a partner, and draws `weight`: that of the sample's own label."""
+    crops: ClassVar[bool] = False
+    """Picks its own part of the stored image, so that no margin is left for later ops."""
 
     p: float = Field(1.0, ge=0, le=1, description="The probability that a variant gets this op.")
 
@@ -62,6 +69,13 @@ class Op(Settings):
         """The ops that do the work; more than one only for `one_of`."""
         return [self]
 
+    def ordered_choices(self) -> list[tuple[int, "Op"]]:
+        """The choices with their numbers, in the order of rendering.
+
+        Mixes go first, so that they fold into one and a partner skips the other choices; then warps.
+        """
+        return sorted(enumerate(self.choices()), key=lambda pair: (not pair[1].mixes, not pair[1].warps))
+
     def entry(self) -> dict[str, Any]:
         """As the config writes it."""
         return {self.name: self.spec()}
@@ -81,5 +95,5 @@ def box_around(draws: Draws, height: Any, width: Any, context: OpContext) -> np.
     """The box about the drawn `y` and `x`, clipped at the borders."""
     top, left = draws["y"] - height // 2, draws["x"] - width // 2
     box = np.array([top, top + height, left, left + width], np.int64).T.copy()
-    rows, columns = context.shape[:2]
+    rows, columns = context.plane
     return np.minimum(np.maximum(box, 0), (rows, rows, columns, columns))

@@ -29,7 +29,7 @@ class Primitive:
             getattr(self, name)[~applied] = neutral
         return self
 
-    def __getitem__(self, samples: slice) -> Self:
+    def __getitem__(self, samples: slice | np.ndarray) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return type(self)(**{k: v[samples] if isinstance(v, np.ndarray) else v for k, v in values.items()})
 
@@ -73,6 +73,17 @@ class Colour(Primitive):
     def then(self, following: Self) -> Self:
         pivot = following.matrix @ self.pivot + following.pivot @ (self.matrix + self.pivot)
         return type(self)(following.matrix @ self.matrix, pivot)
+
+
+@dataclass(frozen=True)
+class Rescale(Primitive):
+    """A change of level in float samples: value ← factor · value + offset, both (sample, channel)."""
+
+    factor: np.ndarray
+    offset: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"factor": 1, "offset": 0}
 
 
 @dataclass(frozen=True)
@@ -165,6 +176,8 @@ class HostCall(Primitive):
     applied: np.ndarray
     spec: str
     """The op's settings as JSON, from which each worker builds the callable."""
+    stored: bool = False
+    """It is handed samples with their stored margin, which the steps before it must keep."""
 
     def neutral(self) -> dict[str, Any]:
         return {"applied": False}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
+from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
 from augworth.render.noise import grey_levels, noise_field
 from augworth.store.block_cache import BlockCache
 
@@ -121,6 +121,11 @@ def _colour(step: Colour, images: np.ndarray) -> None:
         cv2.transform(image, matrix, image)
 
 
+def _rescale(step: Rescale, samples: np.ndarray) -> None:
+    samples *= step.factor[:, None, None]
+    samples += step.offset[:, None, None]
+
+
 def _fill(step: Fill, samples: np.ndarray) -> None:
     from augworth.render.kernels import fill
 
@@ -147,4 +152,9 @@ _COPYING: dict[type, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]] 
     Roll: _roll,
     TimeWarp: _time_warp,
 }
-_IN_PLACE: dict[type, Callable[[Any, np.ndarray], None]] = {Colour: _colour, Fill: _fill, Noise: _noise}
+_IN_PLACE: dict[type, Callable[[Any, np.ndarray], None]] = {
+    Colour: _colour,
+    Rescale: _rescale,
+    Fill: _fill,
+    Noise: _noise,
+}

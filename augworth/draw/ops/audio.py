@@ -58,15 +58,21 @@ class TimeRoll(Op):
     """Shifts a sample along time, in a circle."""
 
     name = "time_roll"
-    kinds = ("spectrogram",)
+    kinds = ("spectrogram", "series")
 
-    frames: int = Field(50, ge=0, description="The shift is uniform within ± this.")
+    frames: int = Field(50, ge=0, description="The shift is uniform within ± this many frames or steps.")
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"shift": random_integer(uniforms(keys, 1)[0], -self.frames, self.frames)}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        return [Roll(draws["shift"] % context.shape[1])]
+        return [Roll(draws["shift"] % context.plane[1])]
+
+    def incompatibility(self, context: OpContext) -> str | None:
+        steps = context.plane[1]
+        if context.kind == "series" and self.frames >= steps:
+            return f"frames is {self.frames}, a whole turn of {steps} steps. Set it to {steps // 2} or less"
+        return None
 
 
 OPS = [SpecAugment, TimeRoll]

@@ -1,5 +1,6 @@
 """A user's own augmentation, by import path."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,24 +10,62 @@ from augworth.draw.op import Draws, Op, OpContext
 from augworth.draw.primitives import HostCall, Primitive
 from augworth.store.code import IMPORT_PATH
 
+InputForm = Literal["numpy", "tensor", "pil", "float_tensor", "float_numpy", "float_batch"]
+
 
 class Call(Op):
     """Applies a user's own function or a library's transform."""
 
     name = "call"
-    kinds = ("image", "spectrogram", "points")
+    kinds = ("image", "spectrogram", "points", "series")
 
-    path: str = Field(pattern=IMPORT_PATH, description="A class, a function or a transform, by import path.")
-    args: dict[str, JsonValue] = Field({}, description="For the class's constructor, or else for each call.")
-    input: Literal["auto", "numpy", "tensor", "pil"] = Field(
-        "auto", description="What it is handed. `auto` is a tensor for a torch module, else a NumPy array."
+    path: str = Field(
+        pattern=IMPORT_PATH, description="A class, a function, a transform or its factory, by import path."
+    )
+    args: dict[str, JsonValue] = Field({}, description="For the class or factory, or else for each call.")
+    input: Literal["auto", InputForm] = Field(
+        "auto", description="What it is handed. `auto` is what its library takes, or else a NumPy array."
+    )
+    stored: bool | None = Field(
+        None,
+        description="`false` hands it the centre `size` of an image, where it would get all of `store_size`.",
     )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        return [HostCall(draws["key"], np.ones(len(draws["key"]), bool), self.model_dump_json())]
+        everyone = np.ones(len(draws["key"]), bool)
+        return [HostCall(draws["key"], everyone, self.model_dump_json(), bool(self.stored))]
+
+
+def calls(ops: Sequence[Op]) -> list[Call]:
+    """The users' transforms among the ops, in the order of rendering."""
+    return [choice for op in ops for _, choice in op.ordered_choices() if isinstance(choice, Call)]
+
+
+def takes_margin(op: Op) -> bool:
+    """Whether the op is a user's transform that is handed the stored image."""
+    return isinstance(op, Call) and bool(op.stored)
+
+
+def settle_margins(ops: Sequence[Op], has_margin: bool) -> list[Op]:
+    """The ops as they are hashed and run: `stored` is true on the calls that get a margin, and else unset.
+
+    Those are the first call and the calls right after it, unless an earlier op crops or mixes.
+    """
+    settled, after_call = [], False
+    for op in ops:
+        choices = list(op.choices())
+        for number, choice in op.ordered_choices():
+            if isinstance(choice, Call):
+                has_margin = has_margin and choice.stored is not False
+                choices[number] = choice.model_copy(update={"stored": has_margin or None})
+                after_call = True
+            elif after_call or choice.crops or choice.mixes:
+                has_margin = False
+        settled.append(op.model_copy(update={"ops": choices}) if len(choices) > 1 else choices[0])
+    return settled
 
 
 OPS = [Call]

@@ -82,6 +82,7 @@ class RandomResizedCrop(Op):
     """Crops a random part of the stored image, and resizes it to the dataset's size."""
 
     name = "random_resized_crop"
+    crops = True
     warps = True
 
     scale: tuple[PositiveFloat, PositiveFloat] = Field((0.08, 1.0), description="The share of the area kept.")

@@ -49,19 +49,20 @@ class Cutout(Op):
     """Covers a random square with the dataset's mean (DeVries and Taylor, 2017)."""
 
     name = "cutout"
-    kinds = ("image", "spectrogram")
+    kinds = ("image", "spectrogram", "series")
 
-    size: int | None = Field(None, ge=1, description="The square's side; a quarter of the image's if unset.")
+    size: int | None = Field(
+        None, ge=1, description="The square's side, or a series' steps; a quarter of the sample's if unset."
+    )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         y, x = uniforms(keys, 2)
-        return {
-            "y": random_integer(y, 0, context.shape[0] - 1),
-            "x": random_integer(x, 0, context.shape[1] - 1),
-        }
+        rows, columns = context.plane
+        return {"y": random_integer(y, 0, rows - 1), "x": random_integer(x, 0, columns - 1)}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        side = self.size or max(min(context.shape[:2]) // 4, 1)
+        extent = context.shape[0] if context.kind == "series" else min(context.plane)
+        side = self.size or max(extent // 4, 1)
         return [Fill(box_around(draws, side, side, context), context.fill)]
 
 
@@ -69,18 +70,21 @@ class GaussianNoise(Op):
     """Adds normally distributed noise to every value."""
 
     name = "gaussian_noise"
-    kinds = ("image", "spectrogram", "points")
+    kinds = ("image", "spectrogram", "points", "series")
     distribution: ClassVar[Distribution] = "gaussian"
 
     scale: NonNegativeFloat | list[NonNegativeFloat] = Field(
-        0.1, description="The standard deviation, or one per feature or channel. An image's range is 0 to 1."
+        0.1,
+        description="The standard deviation, or one per feature or channel. An image's range is 0 to 1; "
+        "a series' unit is each channel's standard deviation.",
     )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
-        scale = np.atleast_1d(self.scale) * (255 if context.kind == "image" else 1)
+        unit = {"image": 255, "series": np.array(context.std)}.get(context.kind, 1)
+        scale = np.atleast_1d(self.scale) * unit
         return [
             Noise(draws["key"], np.ones(len(draws["key"]), bool), self.distribution, tuple(scale.tolist()))
         ]

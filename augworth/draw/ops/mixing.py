@@ -36,7 +36,7 @@ class Mixup(Op):
     """Blends a sample with a partner, and their labels alike (Zhang et al., 2018)."""
 
     name = "mixup"
-    kinds = ("image", "spectrogram", "points")
+    kinds = ("image", "spectrogram", "points", "series")
     mixes = True
 
     alpha: float = Field(1.0, gt=0, description="λ is Beta(α, α), then max(λ, 1 − λ).")
@@ -53,7 +53,7 @@ class SamplePairing(Op):
     """Averages a sample with a partner, and keeps its own label (Inoue, 2018)."""
 
     name = "sample_pairing"
-    kinds = ("image", "spectrogram", "points")
+    kinds = ("image", "spectrogram", "points", "series")
     mixes = True
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
@@ -67,22 +67,26 @@ class Cutmix(Op):
     """Pastes a box from a partner, and weighs the labels by its area (Yun et al., 2019)."""
 
     name = "cutmix"
-    kinds = ("image", "spectrogram")
+    kinds = ("image", "spectrogram", "series")
     mixes = True
 
     alpha: float = Field(
-        1.0, gt=0, description="λ is Beta(α, α); the box's sides are √(1 − λ) of the image's."
+        1.0, gt=0, description="λ is Beta(α, α); the box, or a series' window, covers 1 − λ of the sample."
     )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
-        rows, columns = context.shape[:2]
+        rows, columns = context.plane
         share, y, x = uniforms(keys, 3)
-        side = np.sqrt(1 - _beta(share, self.alpha))
+        area = 1 - _beta(share, self.alpha)
+        # A series has one row, so its window is as long as the whole area.
+        height, width = (
+            (np.ones_like(area), area) if context.kind == "series" else (np.sqrt(area), np.sqrt(area))
+        )
         draws = {
             "y": random_integer(y, 0, rows - 1),
             "x": random_integer(x, 0, columns - 1),
-            "height": (rows * side).astype(np.int32),
-            "width": (columns * side).astype(np.int32),
+            "height": (rows * height).astype(np.int32),
+            "width": (columns * width).astype(np.int32),
         }
         top, bottom, left, right = box_around(draws, draws["height"], draws["width"], context).T
         pasted = (bottom - top) * (right - left) / (rows * columns)

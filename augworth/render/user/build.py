@@ -1,0 +1,65 @@
+"""From a `call`'s import path and `args` to something that takes a sample."""
+
+import inspect
+from typing import Any
+
+from augworth.draw.ops.custom import Call
+from augworth.errors import AugworthError
+from augworth.render.user.pipelines import Pipeline
+from augworth.render.user.seeding import seeded
+from augworth.store import code
+
+_MIXING_ADVICE = "To mix samples and their labels, use the built-in `mixup` or `cutmix`."
+
+
+def build(op: Call) -> tuple[Pipeline, dict[str, Any]]:
+    """The transform, and the arguments for each call of it."""
+    # Seeded, so that whatever is drawn at import or construction is the same in every worker.
+    named = seeded(0, lambda: code.load(op.path))
+    target, args = named, dict(op.args)
+    if inspect.isclass(named) or _is_factory(named, args):
+        with code.blaming(f"{op.path} could not be built with its `args`"):
+            target, args = seeded(0, lambda: named(**op.args)), {}
+    if not callable(target):
+        how = "is" if target is named else "takes no sample, and returns"
+        raise AugworthError(
+            f"{op.path} {how} a {type(target).__name__}, not a transform. Name one transform, with its steps "
+            "in a Compose, or a function that takes a sample and returns its variant."
+        )
+    pipeline = Pipeline(target)
+    if mixer := pipeline.batch_mixer():
+        raise AugworthError(
+            f"{op.path}: {mixer} works on whole batches, and a `call` gets one sample. {_MIXING_ADVICE}"
+        )
+    if inspect.isfunction(target) and (problem := _refusal(target, "sample", **args)):
+        raise AugworthError(
+            f"{op.path} cannot be called with a sample and its `args`: {problem}. Correct `args`; labels are "
+            f"not passed. {_MIXING_ADVICE}"
+        )
+    return pipeline, args
+
+
+def _is_factory(named: Any, args: dict[str, Any]) -> bool:
+    """Whether it is a function that makes a transform from `args`."""
+    if not inspect.isroutine(named) or _refusal(named, **args):
+        return False
+    if _refusal(named, "sample", **args):
+        return True
+    # `get_transforms(train=True)` and `apply(*images)` can be called either way.
+    try:
+        with code.blaming(""):
+            return callable(seeded(0, lambda: named(**args)))
+    except code.UserCodeError:
+        return False
+
+
+def _refusal(function: Any, /, *positional: Any, **args: Any) -> str | None:
+    """Why its signature does not take these arguments."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*positional, **args)
+    except TypeError as error:
+        return str(error)
+    except ValueError:
+        # Compiled functions may have no signature.
+        return None
+    return None

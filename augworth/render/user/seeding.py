@@ -1,0 +1,52 @@
+"""Seeding every generator that a user's transform may draw from. It is for worker processes alone."""
+
+import functools
+import random
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+_key = 0
+
+
+def seeded(key: int, work: Callable[[], Any]) -> Any:
+    """The result of `work`, with the generators of Python, NumPy, torch, OpenCV and Albumentations at `key`."""
+    global _key
+    _key = key
+    random.seed(key)
+    np.random.seed(key % 2**32)  # noqa: NPY002
+    torch.default_generator.manual_seed(key)
+    cv2.setRNGSeed(key % 2**31)
+    _numpy_generator.cache_clear()
+    if "albumentations" in sys.modules:
+        _share_albumentations_generators()
+        return work()
+    result = work()
+    # It may have imported Albumentations only now, and so drawn unseeded.
+    return seeded(key, work) if "albumentations" in sys.modules else result
+
+
+@functools.cache
+def _numpy_generator() -> np.random.Generator:
+    return np.random.default_rng(_key)
+
+
+@functools.cache
+def _share_albumentations_generators() -> None:
+    """Makes all its transforms draw from the same two generators, wherever and whenever they are built.
+
+    Each has a pair of its own. `set_random_seed` cannot reach a pipeline inside a function, and gives all
+    steps of a `Compose` one seed, so that their coins always fall alike.
+    """
+    from albumentations import BaseCompose, BasicTransform
+
+    def ignore(transform: Any, generator: Any) -> None:
+        pass
+
+    for base in (BaseCompose, BasicTransform):
+        base.py_random = property(lambda transform: random, ignore)
+        base.random_generator = property(lambda transform: _numpy_generator(), ignore)

@@ -1,0 +1,162 @@
+"""A user's transform as a function from a stored sample and a key to a variant of the same type."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, get_args
+
+import numpy as np
+import torch
+from PIL import Image
+
+from augworth.draw.ops.custom import Call, InputForm
+from augworth.errors import AugworthError
+from augworth.render.user.build import build
+from augworth.render.user.seeding import seeded
+from augworth.store import code
+
+# No normalised image reaches this, and nearly every one in grey levels does.
+_LARGEST_NORMALISED = 10
+
+
+class Transform:
+    """Hands samples over as the transform's library expects them, and undoes its ToTensor and Normalize.
+
+    Training normalises later, so a pipeline can be pasted whole from a script.
+    """
+
+    def __init__(self, op: Call, image: bool) -> None:
+        self.path, self._image = op.path, image
+        pipeline, self._args = build(op)
+        self._target, self._by_keyword = pipeline.target, pipeline.takes_keywords
+        self._white, self._normalisations = pipeline.white(), pipeline.normalisations()
+        self._forms = ("numpy", "float_numpy") if self._by_keyword else get_args(InputForm)
+        self._form: str = op.input if op.input in self._forms else pipeline.input_form(image)
+
+    def __call__(self, sample: np.ndarray, key: int, smallest: tuple[int, ...]) -> np.ndarray:
+        """The variant, which may have been cropped down to `smallest`."""
+        result = self.unrounded(sample, key)
+        self._check_shape(sample.shape, result.shape, smallest)
+        if self._image and result.dtype != np.uint8:
+            result = np.rint(result).clip(0, 255)
+        return result.astype(sample.dtype, copy=False)
+
+    def unrounded(self, sample: np.ndarray, key: int) -> np.ndarray:
+        """The variant in the sample's units and layout, before it is clipped to what can be stored."""
+        try:
+            return self._run(sample, key, self._form)
+        except code.UserCodeError as failure:
+            for form in self._forms:
+                if form != self._form and self._works(sample, key, form):
+                    raise code.UserCodeError(f"{failure} It works with `input: {form}`.") from failure
+            raise
+
+    def _works(self, sample: np.ndarray, key: int, form: str) -> bool:
+        with suppress(AugworthError):
+            return self._run(sample, key, form).ndim == sample.ndim
+        return False
+
+    def _run(self, sample: np.ndarray, key: int, form: str) -> np.ndarray:
+        with code.blaming(f"The transform {self.path} failed"):
+            result = seeded(key, lambda: self._apply(self._hand_over(sample, form)))
+        array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
+        return _with_channels(array, sample.shape[-1]) if self._image else array
+
+    def _apply(self, given: Any) -> Any:
+        return (
+            self._target(image=given, **self._args) if self._by_keyword else self._target(given, **self._args)
+        )
+
+    def _hand_over(self, sample: np.ndarray, form: str) -> Any:
+        given = sample.copy()
+        if self._image and any(len(mean) == 3 for mean, _ in self._normalisations):
+            # A script with such a pipeline opens its grey files as RGB.
+            given = _with_channels(given, 3)
+        if self._image and form.startswith("float"):
+            given = given / np.float32(255)
+        if form == "pil":
+            return Image.fromarray(given[..., 0] if given.shape[-1] == 1 else given)
+        if form.endswith("numpy"):
+            return given
+        tensor = torch.from_numpy(given).movedim(-1, 0)
+        if form == "tensor":
+            return tensor
+        return tensor.contiguous()[None] if form == "float_batch" else tensor.contiguous()
+
+    def _as_array(self, result: Any, sample: np.ndarray, form: str) -> np.ndarray:
+        """With the channel last."""
+        if isinstance(result, Mapping) and "image" in result:
+            result = result["image"]
+        from_torch = isinstance(result, torch.Tensor)
+        is_numbers = isinstance(result, list | tuple) and sample.ndim == 1 and all(map(np.isscalar, result))
+        if not (from_torch or is_numbers or hasattr(result, "__array__") or isinstance(result, Image.Image)):
+            advice = (
+                "If it makes the transform, give its arguments under `args`."
+                if callable(result)
+                else "It must return the variant alone."
+            )
+            raise AugworthError(f"{self.path} returned a {type(result).__name__}, not a sample. {advice}")
+        array = np.asarray(result.detach() if from_torch else result)
+        if form == "float_batch" and array.ndim > sample.ndim:
+            array = array[0]
+        if array.ndim == sample.ndim:
+            # A tensor made from a NumPy array has its channel first only if a ToTensor put it there.
+            if from_torch and (not form.endswith("numpy") or array.shape[-1] != sample.shape[-1]):
+                return np.moveaxis(array, 0, -1)
+            return array
+        if array.shape == sample.squeeze().shape:
+            return array.reshape(sample.shape)
+        return array[..., None] if array.ndim == sample.ndim - 1 else array
+
+    def _in_stored_units(self, array: np.ndarray, sample: np.ndarray, form: str) -> np.ndarray:
+        if array.dtype == np.uint8:
+            if self._image:
+                return array
+            raise AugworthError(
+                f"{self.path} turned {sample.dtype} into uint8, as if the data were an image. It must keep the type."
+            )
+        if not np.isfinite(array).all():
+            raise AugworthError(
+                f"{self.path} returned NaN or infinity, for a sample with values from {sample.min():.3g} to "
+                f"{sample.max():.3g}. Make it work on that range."
+            )
+        for mean, std in reversed(self._normalisations):
+            array = array * std + mean
+        if not self._image:
+            return array
+        white = 1 if form.startswith("float") else self._white
+        if white is not None:
+            return array * np.float32(255 / white)
+        float_form = "float_tensor" if form == "tensor" else "float_numpy"
+        advice = (
+            "Drop its ToTensor, Normalize or other scaling, as training normalises later."
+            if np.abs(array).max() < _LARGEST_NORMALISED
+            else f"Clip and return uint8; or, if it is written for 0 to 1, set `input: {float_form}`."
+        )
+        raise AugworthError(
+            f"{self.path} turned uint8 into {array.dtype}, from {array.min():.3g} to {array.max():.3g}. {advice}"
+        )
+
+    def _check_shape(self, given: tuple[int, ...], got: tuple[int, ...], smallest: tuple[int, ...]) -> None:
+        if got == given:
+            return
+        if len(got) == len(given) and all(map(_is_between, smallest, got, given)):
+            return
+        advice = (
+            "It must keep the shape"
+            if smallest == given
+            else f"It must keep the shape, or crop to {smallest}"
+        )
+        if self._image:
+            advice += ": make the size in its Resize or crop equal to the dataset's `size`"
+        raise AugworthError(f"{self.path} turned shape {given} into {got}. {advice}.")
+
+
+def _is_between(low: int, value: int, high: int) -> bool:
+    return low <= value <= high
+
+
+def _with_channels(image: np.ndarray, channels: int) -> np.ndarray:
+    """Grey as RGB, or RGB as grey. Any other shape is left for the check of shapes."""
+    if image.ndim != 3 or {image.shape[-1], channels} != {1, 3}:
+        return image
+    return image.repeat(3, axis=-1) if channels == 3 else image.mean(axis=-1, keepdims=True)
