@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class Body:
     """A built model, and how it wants its input.
 
-    `module` maps normalised (batch, channel, height, width) or (batch, feature) to logits.
+    `module` maps normalised (batch, channel, height, width), (batch, channel, step) or (batch, feature)
+    to logits.
     """
 
     module: "nn.Module"
@@ -42,7 +43,13 @@ class Model(Settings):
 
     def incompatibility(self, form: SampleFormat) -> str | None:
         """Why this model cannot take this data, with the fix."""
-        return "it needs images or spectrograms. Use `mlp` for points" if form.kind == "points" else None
+        if form.kind in ("image", "spectrogram"):
+            return None
+        instead = "`small_cnn` or `mlp`" if form.kind == "series" else "`mlp`"
+        return f"it needs images or spectrograms. Use {instead} for {form.kind}"
+
+    def import_code(self) -> None:
+        """Imports the modules that it comes from. One may seed a generator, so do this before seeding a run."""
 
     def code(self) -> dict[str, str]:
         """Fingerprints of the code and files that it comes from, where they are not augworth's."""

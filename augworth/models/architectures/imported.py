@@ -1,10 +1,10 @@
 """A model from timm, from torchvision or from the user's own code."""
 
 import hashlib
-import inspect
+import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import Field, JsonValue, PositiveFloat, model_validator
 
@@ -13,10 +13,10 @@ from augworth.models.model import Body, Model, area
 from augworth.store import code
 from augworth.store.base import SampleFormat
 
-if TYPE_CHECKING:
-    from torch import nn
-
 _TIMM, _TORCHVISION = "timm/", "torchvision.models."
+_TWO_HEADED = ("distilled", "levit", "efficientformer", "swiftformer", "repvit", "crossvit")
+# Guesses: the second is a ResNet-50's.
+_MULTIPLY_ADDS_PER_POINT, _MULTIPLY_ADDS_PER_PIXEL = 1e6, 80e3
 
 
 class Imported(Model):
@@ -32,7 +32,9 @@ class Imported(Model):
     pretrained: bool = Field(
         False, description="Fine-tune timm's or torchvision's weights, with their normalisation."
     )
-    weights: Path | None = Field(None, description="Or fine-tune from this state dict. Its head is left out.")
+    weights: Path | None = Field(
+        None, description="Or fine-tune from this state dict or checkpoint. Its head is left out."
+    )
     mean: list[float] | None = Field(
         None, description="The normalisation that `weights` expect of images in 0 to 1."
     )
@@ -42,7 +44,7 @@ class Imported(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.pretrained and (self.weights or not self.path.startswith((_TIMM, _TORCHVISION))):
+        if self.pretrained and (self.weights or not self._from_library()):
             raise ValueError(
                 "`pretrained` is for timm and torchvision, without `weights`. For your own, set `weights`."
             )
@@ -51,7 +53,7 @@ class Imported(Model):
         return self
 
     def code(self) -> dict[str, str]:
-        marks = code.fingerprint("timm" if self.path.startswith(_TIMM) else self.path)
+        marks = code.fingerprint(self._import_path()) | self._revision()
         if self.weights is None:
             return marks
         if not self.weights.is_file():
@@ -59,67 +61,56 @@ class Imported(Model):
         with self.weights.open("rb") as file:
             return marks | {"weights": hashlib.file_digest(file, "sha256").hexdigest()[:16]}
 
+    def _revision(self) -> dict[str, str]:
+        """Sets apart the runs of the few library models that an earlier release set up wrongly."""
+        if self.pretrained and re.fullmatch(rf"{_TORCHVISION}(googlenet|inception_v3)", self.path):
+            return {} if self.args.get("transform_input") else {"input transform": "1"}
+        if self.weights and re.match(rf"{_TIMM}.*({'|'.join(_TWO_HEADED)})", self.path):
+            return {"second head": "1"}
+        return {}
+
+    def _import_path(self) -> str:
+        return "timm" if self.path.startswith(_TIMM) else self.path
+
+    def import_code(self) -> None:
+        if not self._from_library():
+            code.load(self.path)
+
+    def _from_library(self) -> bool:
+        return self.path.startswith((_TIMM, _TORCHVISION))
+
     def build(self, form: SampleFormat, classes: int) -> Body:
-        library = self._timm if self.path.startswith(_TIMM) else self._torchvision
-        try:
-            body = (
-                library(classes) if self.path.startswith((_TIMM, _TORCHVISION)) else self._own(form, classes)
-            )
-        except (TypeError, ValueError, RuntimeError, OSError) as error:
-            raise AugworthError(f"Cannot build {self.path}: {error}") from error
+        from augworth.models import weights
+
+        body = self._construct(form, classes)
         if self.weights:
-            _load_all_but_head(body.module, self.weights)
+            head = weights.head_names(body.module, self._construct(form, classes + 1).module)
+            weights.load_all_but(head, body.module, weights.read(self.weights), str(self.weights))
         if self.mean and self.std:
             return replace(body, normalisation=(tuple(self.mean), tuple(self.std)))
         return body
 
-    def _timm(self, classes: int) -> Body:
-        create = code.load("timm.create_model")
-        module = create(
-            self.path.removeprefix(_TIMM), pretrained=self.pretrained, num_classes=classes, **self.args
-        )
-        expects = (module.pretrained_cfg["mean"], module.pretrained_cfg["std"]) if self.pretrained else None
-        return Body(module, 3, expects)
+    def _construct(self, form: SampleFormat, classes: int) -> Body:
+        from augworth.models import foreign
 
-    def _torchvision(self, classes: int) -> Body:
-        from torchvision import models
-
-        name = self.path.removeprefix(_TORCHVISION)
-        module = models.get_model(name, num_classes=classes, **self.args)
-        if not self.pretrained:
-            return Body(module, 3)
-        weights = models.get_model_weights(name).DEFAULT
-        _load_all_but_head(module, models.get_model(name, weights=weights).state_dict())
-        return Body(module, 3, (tuple(weights.transforms().mean), tuple(weights.transforms().std)))
-
-    def _own(self, form: SampleFormat, classes: int) -> Body:
-        make = code.load(self.path)
-        offered = {"num_classes": classes, "in_channels": form.view[-1]}
-        taken = {name: value for name, value in offered.items() if name in inspect.signature(make).parameters}
-        return Body(make(**(taken | self.args)), channels_last=False)
+        with code.blaming(f"Cannot build {self.path}"):
+            if self.path.startswith(_TIMM):
+                body = foreign.from_timm(
+                    self.path.removeprefix(_TIMM), self.args, self.pretrained, form, classes
+                )
+            elif self.path.startswith(_TORCHVISION):
+                name = self.path.rpartition(".")[2]
+                body = foreign.from_torchvision(name, self.args, self.pretrained, form, classes)
+            else:
+                body = foreign.from_user(self.path, self.args, form, classes)
+        foreign.keep_main_logits(body.module, classes)
+        return body
 
     def multiply_adds(self, form: SampleFormat) -> float:
-        return 1e6 if form.kind == "points" else 80e3 * area(form)
+        return _MULTIPLY_ADDS_PER_POINT if form.kind == "points" else _MULTIPLY_ADDS_PER_PIXEL * area(form)
 
     def incompatibility(self, form: SampleFormat) -> str | None:
-        return super().incompatibility(form) if self.path.startswith((_TIMM, _TORCHVISION)) else None
-
-
-def _load_all_but_head(module: "nn.Module", source: Path | dict) -> None:
-    """The head is the last layer with parameters. It stays new even where its shape happens to fit."""
-    import torch
-
-    state = torch.load(source, "cpu", weights_only=True) if isinstance(source, Path) else source
-    head = [name for name, _ in module.named_parameters()][-1].rpartition(".")[0]
-    # Removed in place, as some models read the version that a state dict carries as an attribute.
-    for name in [name for name in state if name.rpartition(".")[0] == head]:
-        del state[name]
-    try:
-        absent = module.load_state_dict(state, strict=False).missing_keys
-    except RuntimeError as error:
-        raise AugworthError(f"The weights do not fit the model: {error}") from error
-    if lacking := [name for name in absent if name.rpartition(".")[0] != head]:
-        raise AugworthError(f"The weights lack {len(lacking)} of the model's tensors, such as {lacking[0]}.")
+        return super().incompatibility(form) if self._from_library() else None
 
 
 MODELS = [Imported]

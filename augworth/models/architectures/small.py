@@ -8,6 +8,10 @@ from pydantic import Field, PositiveInt
 from augworth.models.model import Body, Model, area, too_small
 from augworth.store.base import SampleFormat
 
+# Of the small CNN: 3×3 pixels, or as many steps of a series; and what its three pools shrink a side by.
+_KERNEL_TAPS = 9
+_STRIDE = 8
+
 
 class Mlp(Model):
     """A stack of fully connected layers."""
@@ -31,7 +35,7 @@ class Mlp(Model):
 
 
 class SmallCnn(Model):
-    """Three convolutions with pooling, and a linear head."""
+    """Three convolutions with pooling, and a linear head. For a series they run along time."""
 
     type: str = "small_cnn"
     width: PositiveInt = Field(
@@ -42,20 +46,32 @@ class SmallCnn(Model):
     def build(self, form: SampleFormat, classes: int) -> Body:
         from torch import nn
 
+        series = form.kind == "series"
+        convolution, norm = (nn.Conv1d, nn.BatchNorm1d) if series else (nn.Conv2d, nn.BatchNorm2d)
+        pool, average = (
+            (nn.MaxPool1d, nn.AdaptiveAvgPool1d) if series else (nn.MaxPool2d, nn.AdaptiveAvgPool2d)
+        )
+        side = _KERNEL_TAPS if series else 3
         layers: list[nn.Module] = []
         for before, after in itertools.pairwise([form.view[-1], self.width, 2 * self.width, 4 * self.width]):
-            # Pooling first leaves batch norm and ReLU a quarter of the work.
-            convolution = nn.Conv2d(before, after, 3, padding=1, bias=not self.batch_norm)
-            norm = [nn.BatchNorm2d(after)] if self.batch_norm else []
-            layers += [convolution, nn.MaxPool2d(2), *norm, nn.ReLU(inplace=True)]
+            # Pooling first leaves batch norm and ReLU a fraction of the work.
+            layers += [convolution(before, after, side, padding=side // 2, bias=not self.batch_norm), pool(2)]
+            if self.batch_norm:
+                layers.append(norm(after))
+            layers.append(nn.ReLU(inplace=True))
         head = nn.Linear(4 * self.width, classes)
-        return Body(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), head))
+        return Body(nn.Sequential(*layers, average(1), nn.Flatten(), head), channels_last=not series)
 
     def multiply_adds(self, form: SampleFormat) -> float:
-        return 9 * area(form) * self.width * (form.view[-1] + self.width)
+        if form.kind == "series":
+            # The later convolutions have 2 and 8 times width² weights a tap, on a half and a quarter of the steps.
+            return _KERNEL_TAPS * form.view[0] * self.width * (form.view[-1] + 3 * self.width)
+        return _KERNEL_TAPS * area(form) * self.width * (form.view[-1] + self.width)
 
     def incompatibility(self, form: SampleFormat) -> str | None:
-        return super().incompatibility(form) or too_small(form, 8)
+        if form.kind == "series":
+            return f"it needs at least {_STRIDE} steps. Use `mlp`" if form.view[0] < _STRIDE else None
+        return super().incompatibility(form) or too_small(form, _STRIDE)
 
 
 MODELS = [Mlp, SmallCnn]
