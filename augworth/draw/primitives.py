@@ -1,6 +1,8 @@
 """What ops lower to, and all that a renderer must apply. Every array has one row per sample."""
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from statistics import NormalDist
 from typing import Any, Literal, Self
@@ -193,3 +195,13 @@ def fold(steps: list[Primitive]) -> list[Primitive]:
         else:
             folded[-1] = both
     return folded
+
+
+def stages(
+    steps: list[Primitive], source: tuple[int, ...], shape: tuple[int, ...]
+) -> Iterator[tuple[list[Primitive], tuple[int, ...]]]:
+    """The steps as runs of users' callables and runs of the others, each with the shape that it gives."""
+    keeps_margin = any(isinstance(step, HostCall) and step.stored for step in steps)
+    for on_host, run in itertools.groupby(steps, key=lambda step: isinstance(step, HostCall)):
+        keeps_margin = keeps_margin and not on_host
+        yield list(run), source if keeps_margin else shape

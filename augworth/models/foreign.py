@@ -20,7 +20,7 @@ def from_timm(name: str, args: dict[str, Any], pretrained: bool, form: SampleFor
     import timm
 
     def create(**sized: Any) -> Any:
-        options = sized | {"pretrained": pretrained, "num_classes": classes} | args
+        options: dict[str, Any] = sized | {"pretrained": pretrained, "num_classes": classes} | args
         return timm.create_model(name, **options)
 
     module = create()

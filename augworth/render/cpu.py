@@ -27,6 +27,9 @@ class CpuRenderer:
         partners: np.ndarray | None,
         shape: tuple[int, ...],
     ) -> np.ndarray:
+        if len(shape) == 2:
+            # A series is rendered as a picture of one row.
+            return self.apply(steps, data[:, None], index, partners, (1, *shape))[:, 0]
         data = np.ascontiguousarray(data)
         for number, step in enumerate(steps):
             if type(step) in _IN_PLACE:
