@@ -2,32 +2,40 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
-from augworth.analyse.intervals import (
-    Estimate,
-    corrected_level,
-    crossed,
-    crossed_by_class,
-    over_seeds,
-)
+from augworth.analyse.contrasts import Contrasts, Terms
+from augworth.analyse.correction import Correction, holm_level, max_t
+from augworth.analyse.intervals import LEVEL, Estimate
 from augworth.analyse.load import BASELINE, ArmKey, Experiment
-from augworth.analyse.study import Metric, StudyOutline
+from augworth.analyse.study import StudyOutline
+from augworth.analyse.variance import ClassEstimates
 
-# A study's 5% chance of any false verdict. It is shared out ahead, so that a thousand classes or many
-# pairs of augmentations cost the verdicts on gains nothing.
-GAIN_BUDGET, CONTRAST_BUDGET, PAIR_BUDGET, CLASS_BUDGET = 0.025, 0.015, 0.005, 0.005
-
-EFFECT = {1: "helps", -1: "harms", 0: "inconclusive"}
 WIDTH = {1: "wider", -1: "narrower", 0: "inconclusive"}
 LINEARITY = {-1: "more linear", 1: "less linear", 0: "inconclusive"}
 
-Terms = Mapping[ArmKey, float]
-"""A contrast: the factor with which each arm's score enters a sum."""
+
+class Budgets(NamedTuple):
+    """A study's 5% chance of any false verdict, by family of tests.
+
+    It is shared out ahead, so that a thousand classes or many k cost the primary tests nothing.
+    """
+
+    primary: float = 0.03
+    per_k: float = 0.01
+    contrasts: float = 0.006
+    pairs: float = 0.002
+    classes: float = 0.002
+
+
+def budgets(study: Sequence[Experiment]) -> Budgets:
+    """The budgets of this study. With one arm to an augmentation, the tests between arms leave theirs unused."""
+    usual = Budgets()
+    if any(len(each.arms) > len(each.augmentations) for each in study):
+        return usual
+    return usual._replace(primary=usual.primary + usual.per_k + usual.pairs, per_k=0, pairs=0)
 
 
 class Ends(NamedTuple):
@@ -59,6 +67,9 @@ class Separation:
         spread = self.difference if limited * free >= 0 else self.total
         return replace(spread, value=abs(limited) - abs(free))
 
+    def testable(self, level: float = LEVEL) -> bool:
+        return self.total.testable(level)
+
     def sign(self, level: float) -> int:
         # |a| > |b| just when a − b and a + b share a sign, so no direction is picked from the data.
         return self.difference.sign(level) * self.total.sign(level)
@@ -72,7 +83,8 @@ class Comparisons:
     test_gains: dict[ArmKey, Estimate]
     """On the test split; all that follows is on the split on which choices rest."""
     gains: dict[ArmKey, Estimate]
-    class_gains: dict[ArmKey, dict[int, Estimate]]
+    class_gains: dict[ArmKey, ClassEstimates]
+    """For the arms that have a paired seed."""
     randomness: dict[ArmKey, Estimate]
     """For each LRR arm, MRR less that arm."""
     separations: dict[tuple[ArmKey, ArmKey], Separation]
@@ -82,6 +94,8 @@ class Comparisons:
     """The change from the baseline in the linearity gap at equal confidence."""
     mixing_arms: list[ArmKey]
     """The most random arm of each mixing augmentation, on which the essay's claim is tested."""
+    at_chance: bool
+    """The baseline learned nothing, so no comparison gets a verdict."""
 
     @property
     def limited_arms(self) -> list[ArmKey]:
@@ -94,52 +108,64 @@ class Comparisons:
         Tests run from the largest k down and stop at the first failure, so they count as one.
         """
         arms = [arm for arm in reversed(self.randomness) if arm.augmentation == augmentation]
-        shown = list(itertools.takewhile(lambda arm: self.randomness[arm].within(margin, level), arms))
+        # Two one-sided tests, each at `level`.
+        shown = list(itertools.takewhile(lambda arm: self.randomness[arm].within(margin, 2 * level), arms))
         return shown[-1].k if shown else None
 
 
-@dataclass(frozen=True)
-class Levels:
-    """The corrected significance level of each family of tests."""
+class Levels(NamedTuple):
+    """The corrected significance level of each family of tests. The default gives no verdict."""
 
-    gains: float
-    contrasts: float
-    pairs: float
-    classes: float
+    primary: Correction = Correction()
+    per_k: Correction = Correction()
+    contrasts: float = math.nan
+    pairs: float = math.nan
+    classes: float = math.nan
+
+    def of_gain(self, experiment: Experiment, arm: ArmKey) -> Correction:
+        return self.primary if arm in experiment.primary_arms else self.per_k
 
 
-def verdict(claim: Estimate | Separation, level: float, words: Mapping[int, str] = EFFECT) -> str | None:
-    return words[claim.sign(level)] if claim.seeds > 1 else None
-
-
-def corrected_levels(study: list[Comparisons]) -> Levels:
-    """The level at which each family's tests keep to its budget, over all of a study's experiments.
+def corrected_levels(study: list[Comparisons]) -> list[Levels]:
+    """For each experiment, the levels at which each family keeps to its budget over the whole study.
 
     Comparisons that lack their runs count too, so a level is never laxer for a study being unfinished.
     """
-    contrasts = []
+    budget = budgets([each.experiment for each in study])
+    primary, per_k, contrasts = [], [], []
     for each in study:
+        first = each.experiment.primary_arms
+        primary.append([each.gains[arm] for arm in first])
+        per_k.append([gain for arm, gain in each.gains.items() if arm not in first])
         contrasts += [each.randomness[arm] for arm in each.limited_arms]
         contrasts += [each.linearity[arm] for arm in each.mixing_arms]
-    classes = [gain for each in study for gains in each.class_gains.values() for gain in gains.values()]
-    return Levels(
-        corrected_level([gain for each in study for gain in each.gains.values()], GAIN_BUDGET),
-        corrected_level(contrasts, CONTRAST_BUDGET, others=sum(len(each.limited_arms) for each in study)),
-        corrected_level([pair for each in study for pair in each.separations.values()], PAIR_BUDGET),
-        corrected_level(classes, CLASS_BUDGET),
+    classes = [gains.estimate for each in study for gains in each.class_gains.values()]
+    lacking_classes = sum(
+        (len(each.gains) - len(each.class_gains)) * len(facts.classes)
+        for each in study
+        for facts in each.experiment.facts
     )
+    levels = Levels(
+        max_t(primary, budget.primary),
+        max_t(per_k, budget.per_k),
+        holm_level(contrasts, budget.contrasts, others=sum(len(each.limited_arms) for each in study)),
+        holm_level([pair for each in study for pair in each.separations.values()], budget.pairs),
+        holm_level(classes, budget.classes, others=lacking_classes),
+    )
+    return [Levels() if each.at_chance else levels for each in study]
 
 
 def compare(experiment: Experiment, outline: StudyOutline) -> Comparisons:
-    def estimate(terms: Terms, split: str = experiment.split) -> Estimate:
-        return _estimate(experiment, terms, split, outline.metric)
+    contrasts = Contrasts(experiment, sequential=outline.max_seeds is not None)
+    estimate = contrasts.estimate
+    gains = {arm: contrasts.gain(arm) for arm in experiment.arms}
+    test_gains = gains
+    if experiment.split != "test":
+        test_gains = {arm: estimate({arm: 1, BASELINE: -1}, "test") for arm in gains}
+    class_gains = {arm: contrasts.class_gains(arm) for arm in gains}
 
-    def gains_on(split: str) -> dict[ArmKey, Estimate]:
-        return {arm: estimate({arm: 1, BASELINE: -1}, split) for arm in experiment.arms}
-
-    gains = gains_on(experiment.split)
-    mrr = {arm.augmentation: arm for arm in experiment.arms if arm.regime == "mrr"}
-    ends = [Ends(*arms) for arms in map(experiment.ends_of, experiment.augmentations) if len(arms) == 2]
+    mrr = {arm.augmentation: arm for arm in gains if arm.regime == "mrr"}
+    ends = [Ends(*arms) for arms in map(experiment.ends_of, mrr) if len(arms) == 2]
     separations = {}
     for first, second in itertools.combinations(ends, 2):
         gap_at_smallest_k = {first.smallest_k: 1, second.smallest_k: -1}
@@ -156,16 +182,17 @@ def compare(experiment: Experiment, outline: StudyOutline) -> Comparisons:
     mixing = outline.mixing.get(experiment.dataset, [])
     return Comparisons(
         experiment,
-        test_gains=gains if experiment.split == "test" else gains_on("test"),
+        test_gains=test_gains,
         gains=gains,
-        class_gains={arm: _class_gains(experiment, arm) for arm in experiment.arms},
+        class_gains={arm: found for arm, found in class_gains.items() if found},
         randomness={
             arm: estimate({mrr[name]: 1, arm: -1}) for name in mrr for arm in experiment.arms_of(name, "lrr")
         },
         separations=separations,
         mean_gaps=mean_gaps,
-        linearity={arm: _linearity_change(experiment, arm) for arm in experiment.arms},
-        mixing_arms=[experiment.arms_of(name)[-1] for name in experiment.augmentations if name in mixing],
+        linearity={arm: contrasts.change(arm, "matched_gap") for arm in experiment.arms},
+        mixing_arms=[arm for arm in experiment.primary_arms if arm.augmentation in mixing],
+        at_chance=contrasts.at_chance(),
     )
 
 
@@ -180,45 +207,3 @@ def _mean_gap(gains: dict[ArmKey, float]) -> Terms:
         above = len(gains) - 1 - below
         terms[arm] = (below - above) / pairs
     return terms
-
-
-def _shared_seeds(experiment: Experiment, *arms: ArmKey) -> list[int]:
-    return sorted(set.intersection(*(set(experiment.runs[arm]) for arm in arms)))
-
-
-def _combine(experiment: Experiment, terms: Terms, split: str, metric: Metric) -> np.ndarray:
-    """The sum of the terms (seed, sample), over the seeds that all of their arms have finished."""
-    seeds = _shared_seeds(experiment, *terms)
-    total = np.zeros((len(seeds), len(experiment.labels[split])))
-    for arm, factor in terms.items() if seeds else ():
-        runs = (experiment.runs[arm][seed] for seed in seeds)
-        total += factor * np.array([(run.auroc if metric == "auroc" else run.correct)[split] for run in runs])
-    return total
-
-
-def _estimate(experiment: Experiment, terms: Terms, split: str, metric: Metric) -> Estimate:
-    if split not in experiment.labels:
-        return Estimate()
-    scores = _combine(experiment, terms, split, metric)
-    if metric == "accuracy":
-        return crossed(scores)
-    labels = experiment.labels[split]
-    sizes = np.bincount(labels)
-    weights = len(labels) / (np.count_nonzero(sizes) * sizes[labels])
-    return crossed(scores if metric == "auroc" else scores * weights, float(weights.max()))
-
-
-def _class_gains(experiment: Experiment, arm: ArmKey) -> dict[int, Estimate]:
-    if not experiment.labels:
-        return {}
-    scores = _combine(experiment, {arm: 1, BASELINE: -1}, experiment.split, "accuracy")
-    return crossed_by_class(scores, experiment.labels[experiment.split])
-
-
-def _linearity_change(experiment: Experiment, arm: ArmKey) -> Estimate:
-    seeds = _shared_seeds(experiment, arm, BASELINE)
-    ours, baseline = (
-        np.array([experiment.runs[each][seed].row.get("matched_gap") for seed in seeds], dtype=float)
-        for each in (arm, BASELINE)
-    )
-    return over_seeds(ours - baseline)

@@ -3,21 +3,20 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from augworth.analyse.compare import (
-    LINEARITY,
-    Comparisons,
-    Levels,
-    compare,
-    corrected_levels,
-    verdict,
-)
+from augworth.analyse.compare import LINEARITY, Comparisons, Levels, compare, corrected_levels
+from augworth.analyse.contrasts import Contrasts
+from augworth.analyse.correction import verdict
 from augworth.analyse.intervals import Estimate
-from augworth.analyse.load import BASELINE, METRIC_COLUMNS, ArmKey, Experiment, Row, load_study
+from augworth.analyse.load import BASELINE, ArmKey, Experiment, Row, load_study
 from augworth.analyse.real_samples import LearningCurve, learning_curve
+from augworth.analyse.samples import METRIC_COLUMNS
+from augworth.analyse.settling import what_would_settle
 from augworth.analyse.study import StudyOutline
 from augworth.analyse.worth import worth
+from augworth.errors import DamagedError
 
 ARM_KEYS = ["dataset", "model", "augmentation", "regime", "k", "p"]
 SCORES = [f"{split}_{column}" for split in ("test", "val") for column in METRIC_COLUMNS.values()]
@@ -29,7 +28,7 @@ FURTHER_MEASURES = [
 ]
 MEASURES = MAIN_MEASURES + FURTHER_MEASURES
 RUN_COLUMNS = [*ARM_KEYS, "seed", *MAIN_MEASURES, "status", *FURTHER_MEASURES]
-RUN_COLUMNS += ["epochs", "device", "renderer", "seconds", "id"]
+RUN_COLUMNS += ["epochs", "device", "renderer", "seconds", "id", "fold"]
 SUMMARY_COLUMNS = [
     *(*ARM_KEYS, "n", "test_acc", "test_acc_std", "gain", "gain_low", "gain_high", "aw", "verdict"),
     *("aw_low", "aw_high", "n_paired", "n_diverged", "n_missing", "metric", "verdict_split"),
@@ -38,6 +37,7 @@ SUMMARY_COLUMNS = [
     *(f"{name}_std" for name in (*FURTHER_SCORES, "air_train", "air_test")),
     *("air_comparable", "baseline_air_train", "baseline_air_test", "affinity", "n_probes", "diversity"),
     *("matched_gap_change", "matched_gap_change_low", "matched_gap_change_high", "linearity_verdict"),
+    *("n_units", "primary", "units_needed"),
 ]
 
 
@@ -64,18 +64,24 @@ class Findings:
 
     @property
     def score_column(self) -> str:
-        return f"test_{METRIC_COLUMNS[self.outline.metric]}"
+        return f"test_{METRIC_COLUMNS[self.experiment.metric]}"
+
+    def level(self, arm: ArmKey) -> float:
+        """That of the arm's corrected interval."""
+        return self.levels.of_gain(self.experiment, arm).level(self.comparisons.gains[arm])
 
 
 def analyse(outline: StudyOutline) -> list[Findings]:
     """Read a study's records, and give the findings of each of its experiments."""
+    for path in {run.held_out for run in outline.runs if run.held_out and run.path.exists()}:
+        if not path.exists():
+            raise DamagedError(f"{path} is missing. Run the study again: that makes it, and trains nothing.")
     study = [compare(experiment, outline) for experiment in load_study(outline)]
-    levels = corrected_levels(study)
     varying = [key for key in ("dataset", "model") if len({each.experiment.keys[key] for each in study}) > 1]
     findings = []
-    for each in study:
+    for each, levels in zip(study, corrected_levels(study), strict=True):
         summary = _summary(each, levels, outline)
-        curve = learning_curve(each.experiment, f"test_{METRIC_COLUMNS[outline.metric]}")
+        curve = learning_curve(each.experiment, f"test_{METRIC_COLUMNS[each.experiment.metric]}")
         real_samples = _real_samples(each, curve, summary) if curve else {}
         label = ", ".join(each.experiment.keys[key] for key in varying)
         findings.append(Findings(outline, label, each, levels, summary, curve, real_samples))
@@ -90,7 +96,8 @@ def with_interval(name: str, estimate: Estimate) -> Row:
 def _summary(comparisons: Comparisons, levels: Levels, outline: StudyOutline) -> dict[ArmKey, Row]:
     experiment = comparisons.experiment
     runs = pd.DataFrame(experiment.rows, columns=RUN_COLUMNS)
-    measures = runs[MEASURES].astype(float).where(runs["status"] == "finished", axis=0)
+    measures = runs[MEASURES].astype(float)
+    measures.loc[runs["status"] == "diverged", ["steps", "distinct_variants"]] = math.nan
     keys = [runs[name] for name in ArmKey._fields]
     states = {f"n_{state}": runs["status"] == state for state in ("diverged", "missing")}
     counts = pd.DataFrame({"n": runs["status"] == "finished", **states}).groupby(keys).sum()
@@ -103,32 +110,55 @@ def _summary(comparisons: Comparisons, levels: Levels, outline: StudyOutline) ->
         row |= {str(name): value for name, value in rows[arm].items()}
         row |= {
             "p": 100 * arm.k / experiment.epochs,
-            "metric": outline.metric,
+            "metric": experiment.metric,
             "verdict_split": experiment.split,
         }
+        if experiment.held_out.folds > 1:
+            row |= _pooled_scores(experiment, arm)
         summary[arm] = row
+    summary[BASELINE]["n_units"] = Contrasts(experiment, sequential=False).estimate({BASELINE: 1}).units
     for name in experiment.augmentations:
         probed = _baseline_under(experiment, name) | {
             "air_comparable": name not in outline.mixing.get(experiment.dataset, [])
         }
         for arm in experiment.arms_of(name):
-            summary[arm] |= probed | _gain_columns(comparisons, arm, levels)
+            summary[arm] |= probed | _gain_columns(comparisons, arm, levels, outline.margin)
             if summary[BASELINE]["final_loss"] > 0:
                 summary[arm]["diversity"] = summary[arm]["final_loss"] / summary[BASELINE]["final_loss"]
     return summary
 
 
-def _gain_columns(comparisons: Comparisons, arm: ArmKey, levels: Levels) -> Row:
-    gain, linearity = comparisons.gains[arm], comparisons.linearity[arm]
+def _pooled_scores(experiment: Experiment, arm: ArmKey) -> Row:
+    """Scores over all folds' samples, as gains are. A mean over runs would favour small and repeated folds."""
+    held_out, row = experiment.held_out, {}
+    for split in held_out.splits:
+        runs = {seed: run for seed, run in experiment.runs[arm].items() if split in run.predicted}
+        if not runs:
+            continue
+        for metric in ("accuracy", "balanced_accuracy"):
+            pooled = Contrasts(experiment, sequential=False).estimate({arm: 1}, split, metric)
+            row[f"{split}_{METRIC_COLUMNS[metric]}"] = pooled.value
+        # An AUROC ranks within one run, so each sample stands for its run's.
+        aurocs = {
+            seed: np.full(len(run.predicted[split]), run.row[f"{split}_auroc"] / 100)
+            for seed, run in runs.items()
+        }
+        row[f"{split}_auroc"] = held_out.scorings[split, "auroc"].estimate(aurocs).value
+    return row
+
+
+def _gain_columns(comparisons: Comparisons, arm: ArmKey, levels: Levels, margin: float) -> Row:
+    experiment, gain, linearity = comparisons.experiment, comparisons.gains[arm], comparisons.linearity[arm]
+    correction = levels.of_gain(experiment, arm)
     row = with_interval("gain", comparisons.test_gains[arm])
     row |= {name.replace("gain", "aw"): worth(value, 0, arm.k) for name, value in row.items()}
-    row |= {"verdict": verdict(gain, levels.gains), "n_paired": gain.seeds}
-    row["corrected_low"], row["corrected_high"] = gain.interval(levels.gains)
-    if comparisons.experiment.split == "val":
+    row |= {"verdict": correction.verdict(gain, margin), "primary": arm in experiment.primary_arms}
+    row |= {"n_paired": gain.seeds, "n_units": gain.units}
+    row["corrected_low"], row["corrected_high"] = gain.interval(correction.level(gain))
+    if experiment.split == "val":
         row |= with_interval("val_gain", gain)
     if row["verdict"] == "inconclusive":
-        row["seeds_needed"] = gain.seeds_needed(levels.gains)
-        row["limited_by"] = "samples" if gain.limited_by_samples(levels.gains) else "seeds"
+        row |= what_would_settle(gain, correction.level(gain), margin, experiment.held_out.folds)._asdict()
     if arm in comparisons.mixing_arms:
         row["linearity_verdict"] = verdict(linearity, levels.contrasts, LINEARITY)
     return row | with_interval("matched_gap_change", linearity)

@@ -1,136 +1,128 @@
-"""Intervals that count the luck of the seeds and of the held-out samples, and Holm's correction."""
+"""An estimate with its sources of noise, and the interval that follows from them."""
 
 import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 LEVEL = 0.05
-MOST_SEEDS = 1000
-SEED_COUNTS = (*range(3, 21), *range(25, 101, 5), *range(150, MOST_SEEDS + 1, 50))
+
+Number = Any
+"""One number, or an array with one for each class."""
 
 
 @functools.lru_cache(maxsize=4096)
-def t_quantile(degrees: float, level: float) -> float:
-    """Two-sided; NaN without a degree of freedom."""
+def _scalar_quantile(degrees: float, level: float) -> float:
     return -float(stdtrit(degrees, level / 2))
+
+
+def t_quantile(degrees: Number, level: float) -> Number:
+    """Student's two-sided quantile; NaN without a degree of freedom."""
+    if not isinstance(degrees, np.ndarray):
+        return _scalar_quantile(degrees, level)
+    distinct, positions = np.unique(degrees, return_inverse=True)
+    return -stdtrit(distinct, level / 2)[positions]
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A mean over seeds and samples. Each variance is that of the mean."""
+    """A mean over seeds and held-out units, in points. Each variance is that of the mean."""
 
-    value: float = math.nan
+    value: Number = math.nan
     seeds: int = 0
-    seed_variance: float = math.nan
-    residual_variance: float = 0.0
-    """The part of `seed_variance` that there would be even if no seed were better than another."""
-    sample_variance: float = 0.0
-    """What would remain with endless seeds."""
+    seed_variance: Number = math.nan
+    """From the spread between runs."""
+    seed_degrees: Number = 0.0
+    seed_floor: Number = 0.0
+    """What the spread between units shows that `seed_variance` must be at least."""
+    sample_variance: Number = 0.0
+    """What the spread between runs does not show, and more seeds do not shrink."""
+    unseen_variance: Number = 0.0
+    """For rare samples on which the arms differ, of which none may have been held out."""
+    units: Number = 0
+    unit_degrees: Number = math.inf
+    look_share: float = 1.0
+    """Under `seeds: auto`, the share of any level that the look with this many seeds may spend."""
+    deviations: np.ndarray | None = field(default=None, compare=False)
+    """Of each run and each unit from the mean. Two estimates correlate as these do."""
 
-    def half_width(self, level: float = LEVEL, seeds: int | None = None) -> float:
-        """NaN with fewer than two seeds. `seeds` asks what it would be with that many."""
-        if self.seeds < 2:
-            return math.nan
-        seeds = seeds or self.seeds
+    def half_width(self, level: float = LEVEL) -> Number:
+        """Half the interval's width; NaN with fewer than two seeds or two units."""
         # Each source has its own quantile. Pooled (Satterthwaite) degrees of freedom grow just when
         # a few seeds agree by chance, and then give false verdicts.
-        normal = t_quantile(math.inf, level)
-        from_seeds = max(
-            t_quantile(seeds - 1, level) ** 2 * self.seed_variance, normal**2 * self.residual_variance
+        # Only the seeds' noise changes from look to look, so only it pays for the looks.
+        at_look = level * self.look_share
+        from_seeds = np.maximum(
+            t_quantile(self.seed_degrees, at_look) ** 2 * self.seed_variance,
+            t_quantile(self.unit_degrees, at_look) ** 2 * self.seed_floor,
         )
-        return math.sqrt(from_seeds * self.seeds / seeds + normal**2 * self.sample_variance)
+        from_samples = t_quantile(self.unit_degrees, level) ** 2 * self.sample_variance
+        # A few units that all agree have no spread about their mean. McNemar's test takes it about zero.
+        normal = t_quantile(math.inf, level)
+        about_zero = self.unit_variance + self.value**2 / (self.unit_degrees + 1)
+        squared = np.maximum(from_seeds + from_samples, normal**2 * about_zero)
+        return np.sqrt(squared + normal**2 * self.unseen_variance)
 
-    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+    @property
+    def unit_variance(self) -> Number:
+        """The variance as the units alone show it, as though no seed were better than another."""
+        return self.seed_floor + self.sample_variance
+
+    def testable(self, level: float = LEVEL) -> Number:
+        """Whether it has an interval."""
+        return np.isfinite(self.half_width(level))
+
+    def interval(self, level: float = LEVEL) -> tuple[Number, Number]:
         half = self.half_width(level)
         return self.value - half, self.value + half
 
-    def sign(self, level: float) -> int:
+    def sign(self, level: float) -> Number:
         """The side of zero on which the whole interval lies, or 0."""
-        low, high = self.interval(level)
-        return 1 if low > 0 else -1 if high < 0 else 0
+        half = self.half_width(level)
+        return (self.value > half).astype(int) - (self.value < -half).astype(int)
 
     def within(self, margin: float, level: float) -> bool:
-        """Two one-sided tests of equivalence, each at `level`."""
-        return abs(self.value) + self.half_width(2 * level) < margin
+        """Whether the whole interval lies within ±`margin`."""
+        return bool(abs(self.value) + self.half_width(level) < margin)
 
-    def seeds_needed(self, level: float) -> int | None:
-        """How many seeds would give a sign if value and variances stayed; None if `MOST_SEEDS` would not."""
-        counts = (count for count in SEED_COUNTS if count > self.seeds)
-        return next((count for count in counts if self.half_width(level, count) < abs(self.value)), None)
+    def with_seeds(self, seeds: int, look_share: float) -> "Estimate":
+        """What it would be with that many seeds, if its value and its noise stayed."""
+        shrink = self.seeds / seeds
+        return replace(
+            self,
+            seeds=seeds,
+            seed_variance=self.seed_variance * shrink,
+            seed_floor=self.seed_floor * shrink,
+            seed_degrees=(self.seed_degrees + 1) / shrink - 1,
+            look_share=look_share,
+        )
 
-    def limited_by_samples(self, level: float) -> bool:
-        return t_quantile(math.inf, level) ** 2 * self.sample_variance >= self.value**2
+    def with_more_units(self, factor: float) -> "Estimate":
+        """What it would be with `factor` times the held-out units, if its value and its noise stayed."""
+        return replace(
+            self,
+            units=self.units * factor,
+            seed_variance=max(self.seed_variance - self.seed_floor, 0) + self.seed_floor / factor,
+            seed_floor=self.seed_floor / factor,
+            sample_variance=self.sample_variance / factor,
+            unseen_variance=self.unseen_variance / factor**2,
+            unit_degrees=(self.unit_degrees + 1) * factor - 1,
+        )
+
+    def at(self, position: int) -> "Estimate":
+        """One class's estimate, of an estimate that holds arrays."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: array[position].item() for name, array in arrays.items()})
 
 
 def over_seeds(values: np.ndarray) -> Estimate:
-    """Student's interval, for a measure that has no score per sample."""
+    """The mean with Student's interval, for a measure that has no score per sample."""
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return Estimate(float(values[0]), 1) if len(values) else Estimate()
-    return Estimate(float(values.mean()), len(values), float(values.var(ddof=1)) / len(values))
-
-
-def crossed(scores: np.ndarray, heaviest: float = 1.0) -> Estimate:
-    """The mean, in points, of `scores` (seed, sample), each a difference of fractions.
-
-    `heaviest` is the largest weight that a sample's score carries.
-    """
-    return _by_group(scores, np.array([scores.shape[1]]), heaviest)[0]
-
-
-def crossed_by_class(scores: np.ndarray, labels: np.ndarray) -> dict[int, Estimate]:
-    """The same within each class that `labels` holds."""
-    classes, sizes = np.unique(labels, return_counts=True)
-    estimates = _by_group(scores[:, np.argsort(labels, kind="stable")], sizes, 1.0)
-    return dict(zip(classes.tolist(), estimates, strict=True))
-
-
-def _by_group(scores: np.ndarray, sizes: np.ndarray, heaviest: float) -> list[Estimate]:
-    """A two-way analysis of variance with random effects, for each run of `sizes` neighbouring columns."""
-    seeds = len(scores)
-    if not seeds:
-        return [Estimate()] * len(sizes)
-    starts = np.cumsum(sizes) - sizes
-    seed_means = np.add.reduceat(scores, starts, axis=1) / sizes
-    means = seed_means.mean(axis=0)
-    if seeds == 1:
-        return [Estimate(100 * mean, 1) for mean in means.tolist()]
-
-    correction = seeds * sizes * means**2
-    total = np.add.reduceat(np.einsum("si,si->i", scores, scores), starts) - correction
-    between_samples = seeds * np.add.reduceat(scores.mean(axis=0) ** 2, starts) - correction
-    seed_spread = seed_means.var(axis=0, ddof=1)
-    between_seeds = sizes * (seeds - 1) * seed_spread
-
-    divisor = np.maximum(sizes - 1, 1) * seeds * sizes
-    residual = np.maximum(total - between_samples - between_seeds, 0) / (divisor * (seeds - 1))
-    # Scores move in whole samples, so seeds can tie, and arms can differ on hardly any sample. Neither is
-    # certainty: seeds are half a sample apart at least, and one unseen sample falls each way.
-    seed_variance = np.maximum(seed_spread, (0.5 / sizes) ** 2) / seeds
-    sample_variance = np.maximum(between_samples / divisor - residual, 0) + 2 * (heaviest / sizes) ** 2
-    # Spread is taken about zero, as in McNemar's test, or a few samples that all agree would have none.
-    sample_variance += means**2 / sizes
-    columns = 100 * means, 1e4 * seed_variance, 1e4 * residual, 1e4 * sample_variance
-    return [Estimate(value, seeds, *variances) for value, *variances in np.column_stack(columns).tolist()]
-
-
-class Claim(Protocol):
-    """Anything that a test can show to be positive or negative."""
-
-    def sign(self, level: float) -> int: ...
-
-
-def corrected_level(claims: Sequence[Claim], budget: float, others: int = 0) -> float:
-    """The level at which Holm's procedure stops. `others` counts further tests made at that level."""
-    undecided = list(claims)
-    while True:
-        level = budget / max(len(undecided) + others, 1)
-        remaining = [claim for claim in undecided if not claim.sign(level)]
-        if len(remaining) == len(undecided):
-            return level
-        undecided = remaining
+    seeds = len(values)
+    return Estimate(float(values.mean()), seeds, float(values.var(ddof=1)) / seeds, seeds - 1)

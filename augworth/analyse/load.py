@@ -1,6 +1,5 @@
 """A study's records in memory, reduced to what tables and figures need."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,20 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augworth.analyse.samples import HeldOutSamples, load_held_out, score_run
 from augworth.analyse.study import Expected, ExpectedRun, Metric, StudyOutline
-from augworth.errors import AugworthError, DamagedError
 from augworth.store.records import (
     DataFacts,
     ProbeRecord,
     Provenance,
     Regime,
     RunRecord,
-    read_arrays,
     read_record,
 )
 
 Row = dict[str, Any]
-METRIC_COLUMNS: dict[Metric, str] = {"accuracy": "acc", "balanced_accuracy": "balanced_acc", "auroc": "auroc"}
 
 
 class ArmKey(NamedTuple):
@@ -45,14 +42,18 @@ BASELINE = ArmKey("none", "none", 0)
 
 @dataclass(frozen=True)
 class Run:
-    """A run that finished without diverging."""
+    """A run that has a record. One that diverged is taken to say the commonest class for every sample."""
 
     path: Path
     row: Row
     losses: dict[str, np.ndarray]
-    correct: dict[str, np.ndarray]
+    predicted: dict[str, np.ndarray]
     auroc: dict[str, np.ndarray]
-    """These two are by split, with a value per sample."""
+    """These two are by split, with a value for each sample that is scored."""
+
+    @property
+    def diverged(self) -> bool:
+        return self.row["status"] == "diverged"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Experiment:
     dataset: str
     model: str
     epochs: int
+    held_out: HeldOutSamples
     runs: dict[ArmKey, dict[int, Run]] = field(default_factory=dict)
     """Every arm of the outline, the baseline first, with its runs by seed."""
     rows: list[Row] = field(default_factory=list)
@@ -70,7 +72,6 @@ class Experiment:
     probe_rows: list[Row] = field(default_factory=list)
     sheets: dict[str, Path] = field(default_factory=dict)
     """By augmentation, the probe record that holds real variants."""
-    labels: dict[str, np.ndarray] = field(default_factory=dict)
     facts: list[DataFacts] = field(default_factory=list)
     """One entry once any run has finished."""
     provenance: list[Provenance] = field(default_factory=list)
@@ -82,7 +83,11 @@ class Experiment:
     @property
     def split(self) -> str:
         """The split on which choices rest."""
-        return "val" if "val" in self.labels else "test"
+        return "val" if "val" in self.held_out.splits else "test"
+
+    @property
+    def metric(self) -> Metric:
+        return self.held_out.metric
 
     @property
     def arms(self) -> list[ArmKey]:
@@ -97,39 +102,48 @@ class Experiment:
         return [arm for arm in self.arms if arm.augmentation == augmentation and regime in (None, arm.regime)]
 
     def ends_of(self, augmentation: str) -> list[ArmKey]:
-        """The smallest k, then MRR, as far as the study has them."""
-        return self.arms_of(augmentation, "lrr")[:1] + self.arms_of(augmentation, "mrr")
+        """Its least random arm, then its most random one if that is another."""
+        arms = self.arms_of(augmentation)
+        return list(dict.fromkeys(arms[:1] + arms[-1:]))
+
+    @property
+    def primary_arms(self) -> list[ArmKey]:
+        """The most random arm of each augmentation, on which it is tested first."""
+        return list({arm.augmentation: arm for arm in self.arms}.values())
 
     def column(self, arm: ArmKey, name: str) -> np.ndarray:
         return np.array([run.row.get(name) for run in self.runs[arm].values()], dtype=float)
 
 
 def load_study(outline: StudyOutline) -> list[Experiment]:
+    """The study's experiments. A run counts as missing until its record and its held-out file exist."""
     order = {name: position for position, name in enumerate(outline.augmentations)}
     grouped: dict[tuple[str, str], list[ExpectedRun]] = defaultdict(list)
     for expected in outline.runs:
         grouped[expected.dataset, expected.model].append(expected)
 
-    experiments = {key: Experiment(*key, runs[0].epochs, {BASELINE: {}}) for key, runs in grouped.items()}
+    experiments = {}
     for key, runs in grouped.items():
         runs.sort(
             key=lambda run: (order.get(run.augmentation, -1), run.regime, run.k, run.fraction, run.seed)
         )
+        held_out = load_held_out(runs, outline.metric)
+        experiments[key] = Experiment(*key, runs[0].epochs, held_out, {BASELINE: {}})
         for expected in runs:
-            _add_run(experiments[key], expected, outline.metric)
+            _add_run(experiments[key], expected)
     for probe in outline.probes:
         _add_probe(experiments[probe.dataset, probe.model], probe)
     return list(experiments.values())
 
 
-def _add_run(experiment: Experiment, expected: ExpectedRun, metric: Metric) -> None:
+def _add_run(experiment: Experiment, expected: ExpectedRun) -> None:
     arm = ArmKey(expected.augmentation, expected.regime, expected.k)
     row = experiment.keys | arm._asdict()
     row |= {"p": 100 * arm.k / expected.epochs, "seed": expected.seed, "status": "missing"}
-    row |= {"epochs": expected.epochs, "fraction": expected.fraction}
+    row |= {"epochs": expected.epochs, "fraction": expected.fraction, "fold": expected.fold}
     (experiment.rows if expected.fraction == 1 else experiment.curve_rows).append(row)
     runs = experiment.runs.setdefault(arm, {})
-    if not expected.path.exists():
+    if not expected.path.exists() or (expected.fold or 0) not in experiment.held_out.files:
         return
 
     record = read_record(expected.path, RunRecord)
@@ -137,15 +151,12 @@ def _add_run(experiment: Experiment, expected: ExpectedRun, metric: Metric) -> N
     experiment.provenance.append(record.provenance)
     if not experiment.facts:
         experiment.facts.append(record.data)
-    if record.diverged or expected.fraction != 1:
-        return
-    losses = {"original": record.loss_original, "augmented": record.loss_augmented}
-    runs[expected.seed] = Run(
-        expected.path,
-        row,
-        {name: np.array(curve, dtype=np.float32) for name, curve in losses.items()},
-        *_sample_scores(experiment, expected.path, list(record.scores), metric),
-    )
+    scored = score_run(expected, record, experiment.held_out)
+    row |= scored.columns
+    if expected.fraction == 1:
+        losses = {"original": record.loss_original, "augmented": record.loss_augmented}
+        curves = {name: np.array(curve, dtype=np.float32) for name, curve in losses.items()}
+        runs[expected.seed] = Run(expected.path, row, curves, scored.predicted, scored.auroc)
 
 
 def _measures(record: RunRecord) -> Row:
@@ -162,41 +173,14 @@ def _measures(record: RunRecord) -> Row:
     if record.diverged:
         return row
     row |= {"train_acc": record.train_acc, "final_loss": record.loss_train[-1]}
-    for split, scores in record.scores.items():
-        row |= {f"{split}_{column}": getattr(scores, metric) for metric, column in METRIC_COLUMNS.items()}
+    # Affinity sets this against augmented samples, which include any copies.
+    row["clean_acc"] = record.scores["test"].accuracy
     for split, invariance in record.invariance.items():
         row |= {f"air_{split}": invariance.air, f"neither_{split}": invariance.neither}
     if linearity := record.linearity:
         row |= {"linearity_gap": linearity.gap, "confidence": linearity.confidence}
         row |= {"matched_gap": linearity.matched_gap}
     return row
-
-
-def _sample_scores(
-    experiment: Experiment, path: Path, splits: list[str], metric: Metric
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    # Labels are the same in every run of a dataset, so they are read once.
-    names = [f"{split}_label" for split in splits if split not in experiment.labels]
-    names += [f"{split}_prediction" for split in splits]
-    arrays = read_arrays(path, *names, *(f"{split}_auroc" for split in splits if metric == "auroc"))
-    correct, auroc = {}, {}
-    for split in splits:
-        labels = experiment.labels.setdefault(split, arrays.get(f"{split}_label", np.empty(0)))
-        prediction = arrays.get(f"{split}_prediction")
-        if prediction is None or prediction.shape != labels.shape:
-            raise DamagedError(
-                f"{path} does not hold a prediction for each {split} sample of {experiment.dataset}. "
-                "Delete it, and it is computed again."
-            )
-        correct[split] = prediction == labels
-        if metric == "auroc":
-            auroc[split] = arrays.get(f"{split}_auroc", np.array(math.nan))
-            if not np.isfinite(auroc[split]).all():
-                raise AugworthError(
-                    f"The {split} split of {experiment.dataset} has no AUROC, which needs two classes. "
-                    "Add samples of another class, or choose another `metric`."
-                )
-    return correct, auroc
 
 
 def _add_probe(experiment: Experiment, expected: Expected) -> None:
@@ -215,5 +199,5 @@ def _add_probe(experiment: Experiment, expected: Expected) -> None:
     for split, invariance in record.invariance.items():
         row[f"baseline_air_{split}"] = invariance.air
     baseline = experiment.runs[BASELINE].get(expected.seed)
-    if baseline and "test" in record.invariance:
-        row |= {"augmented_acc": record.invariance["test"].accuracy, "clean_acc": baseline.row["test_acc"]}
+    if baseline and not baseline.diverged and "test" in record.invariance:
+        row |= {"augmented_acc": record.invariance["test"].accuracy, "clean_acc": baseline.row["clean_acc"]}

@@ -64,7 +64,7 @@ class LearningCurve:
     def equivalent(self, gain: Estimate) -> Equivalent:
         centre = self.law.log_ratio(gain.value)
         low, high = (self.law.log_ratio(end) for end in gain.interval())
-        if gain.seeds < 2 or not self.without_each_seed:
+        if not gain.testable() or not self.without_each_seed:
             low = high = math.nan
         elif math.isfinite(centre):
             from_curve = self._jackknife(gain.value)
@@ -79,7 +79,8 @@ class LearningCurve:
         ratios = np.array([law.log_ratio(gain) for law in self.without_each_seed])
         if not np.isfinite(ratios).all():
             return math.inf
-        return Estimate(0, len(ratios), (len(ratios) - 1) * float(ratios.var())).half_width()
+        degrees = len(ratios) - 1
+        return Estimate(0, len(ratios), degrees * float(ratios.var()), degrees).half_width()
 
 
 def fit_power_law(ratios: np.ndarray, scores: np.ndarray) -> PowerLaw:
@@ -96,18 +97,20 @@ def fit_power_law(ratios: np.ndarray, scores: np.ndarray) -> PowerLaw:
 
 def learning_curve(experiment: Experiment, column: str) -> LearningCurve | None:
     """None unless some seed has finished three sizes or more, and the score rises with the size."""
-    baselines = [run.row for run in experiment.runs[BASELINE].values()]
+    rows = [run.row for run in experiment.runs[BASELINE].values()] + experiment.curve_rows
+    rows = [row for row in rows if row["status"] == "finished" and math.isfinite(row[column])]
+    # Folds differ a little in size, so a fraction of the data has the size of its first run.
+    size_of = {row["fraction"]: row["train_samples"] for row in reversed(rows)}
     by_size: dict[int, dict[int, float]] = defaultdict(dict)
-    for row in baselines + experiment.curve_rows:
-        if row["status"] == "finished":
-            by_size[row["train_samples"]][row["seed"]] = row[column]
-    if not baselines or len(by_size) < FEWEST_SIZES:
+    for row in rows:
+        by_size[size_of[row["fraction"]]][row["seed"]] = row[column]
+    if 1 not in size_of or len(by_size) < FEWEST_SIZES:
         return None
     seeds = sorted(set.intersection(*map(set, by_size.values())))
     if not seeds:
         return None
 
-    samples, sizes = baselines[0]["train_samples"], np.array(sorted(by_size))
+    samples, sizes = size_of[1], np.array(sorted(by_size))
     scores = np.array([[by_size[size][seed] for size in sizes] for seed in seeds])
     curve = LearningCurve.fit(samples, sizes, scores)
     return curve if curve.law.a > FLAT_BELOW and scores[:, -1].mean() > scores[:, 0].mean() else None

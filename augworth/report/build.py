@@ -5,6 +5,7 @@ from augworth.analyse.study import StudyOutline
 from augworth.report import formats
 from augworth.report.document import SECTION_FILE
 from augworth.report.figures.catalogue import write_figures
+from augworth.report.sections.headlines import how_to_settle
 from augworth.report.sections.section import build_overview, build_parts
 from augworth.report.summary import arms_tables, published_tables
 from augworth.report.tables import OPTIONAL_TABLES, tables
@@ -22,7 +23,13 @@ def aggregate_study(outline: StudyOutline) -> None:
 
     arms, published = arms_tables(study), published_tables(study)
     overview = build_overview(study)
-    paragraphs = [overview.description, *overview.warnings, *overview.headlines, overview.design]
+    paragraphs = [
+        overview.description,
+        *overview.warnings,
+        *overview.headlines,
+        *how_to_settle(study),
+        overview.design,
+    ]
     write_text(
         folder / "summary.md",
         formats.markdown(outline.name, list(filter(None, paragraphs)), published + arms),

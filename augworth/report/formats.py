@@ -9,7 +9,16 @@ import pandas as pd
 from augworth.report.document import Table
 
 FORMULA_START = re.compile(r"^(?=\s*[=+\-@]|[\t\r\n])")
-WHOLE_COLUMNS = ("steps", "train_samples", "n_paired", "n_probes", "seeds_needed")
+WHOLE_COLUMNS = (
+    "steps",
+    "train_samples",
+    "n_paired",
+    "n_probes",
+    "seeds_needed",
+    "fold",
+    "n_units",
+    "units_needed",
+)
 
 # An underscore between two letters or digits starts no emphasis, so the usual names stay readable.
 MARKDOWN_ACTIVE = re.compile(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?=[-+=\s]|$)")

@@ -7,6 +7,7 @@ from augworth.analyse.findings import Findings
 from augworth.analyse.load import ArmKey, Row
 from augworth.report import wording as say
 from augworth.report.document import Table
+from augworth.report.sections.headlines import without_verdicts
 from augworth.report.tables import published_rows
 from augworth.text import counted, listed
 
@@ -18,27 +19,41 @@ def _arm_rows(findings: Findings) -> Iterator[list[str]]:
         if arm.augmentation in findings.mixing:
             air += f" ({say.number(row['neither_test'], 3)}) †"
         gain = say.with_span(row["gain"], row["gain_low"], row["gain_high"])
-        if row["n_paired"] < row["n"]:
+        if row["n_paired"] < say.scored_runs(row):
             gain += f", n={row['n_paired']}"
-        gains = [gain, say.worth_number(row["aw"])]
         verdict = row["verdict"] if isinstance(row["verdict"], str) else say.ABSENT
         scores = say.number(row["train_acc"]), say.plus_minus(row[score], row[f"{score}_std"])
-        yield [*say.arm_cells(arm), say.runs_cell(row), *scores, *gains, air, verdict]
+        cells = [*say.arm_cells(arm), say.runs_cell(row), *scores, say.worth_number(row["aw"]), air, gain]
+        if findings.experiment.split == "val":
+            cells.append(say.with_span(row["val_gain"], row["val_gain_low"], row["val_gain_high"]))
+        yield [*cells, verdict]
 
 
 def arms_tables(study: list[Findings]) -> list[Table]:
-    """A table of every arm, for each experiment."""
-    metric = say.METRIC_NAMES[study[0].outline.metric]
-    header = ["augmentation", "arm", "n", "train accuracy", f"test {metric}", "gain", "AW", "AIR", "verdict"]
+    """A table of every arm, for each experiment. A verdict stands beside the gain that it rests on."""
     tables = []
     for each in study:
         experiment = each.experiment
-        note = (
-            "Scores are in percent, as mean ± standard deviation over n seeds. Gains are paired by seed, "
-            "with 95% intervals over seeds and test samples. AIR is on the test split. Verdicts rest on the "
-            f"{experiment.split} split, and are corrected across the study."
+        gains = (
+            ["test gain", "val gain", "verdict on val"] if experiment.split == "val" else ["gain", "verdict"]
         )
-        notes = [note, *say.append_note([each])]
+        header = [
+            "augmentation",
+            "arm",
+            "n",
+            "train accuracy",
+            f"test {say.metric_name(each)}",
+            "AW",
+            "AIR",
+            *gains,
+        ]
+        note = (
+            "Scores are in percent, as mean ± standard deviation over n seeds. AW and AIR are on the test "
+            "split. Gains are paired by seed, with 95% intervals over seeds and held-out units. Verdicts are "
+            "corrected across the study, and each augmentation is tested first on its most random arm. "
+            f"A negligible gain is shown to be smaller than {say.points(each.outline.margin)} either way."
+        )
+        notes = [note, *without_verdicts(each), *say.append_note([each])]
         if each.mixing:
             notes.append(
                 "† A mixing op, whose AIR has a floor and does not compare with the others. In brackets is "
@@ -84,11 +99,11 @@ def _contrast_sentence(findings: Findings) -> Iterator[str]:
         if gain.seeds:
             contrast = replace(gain, value=-gain.value)
             clause = f"{arm.augmentation} {say.stated(contrast)}"
-            if gain.seeds > 1:
+            if gain.testable(findings.levels.contrasts):
                 clause += f", {readings[contrast.sign(findings.levels.contrasts)]}"
             clauses.append(clause)
     if clauses:
-        yield f"Paired LRR − MRR{say.where(findings)}: {'; '.join(clauses)}."
+        yield f"Paired LRR − MRR{say.where(findings)}{say.on_split([findings])}: {'; '.join(clauses)}."
 
 
 def _difference_sentence(findings: Findings) -> Iterator[str]:

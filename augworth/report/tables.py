@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from augworth.analyse.compare import (
-    WIDTH,
-    verdict,
-)
+from augworth.analyse.compare import WIDTH
+from augworth.analyse.correction import EFFECT, verdict
 from augworth.analyse.findings import RUN_COLUMNS, SCORES, SUMMARY_COLUMNS, Findings, with_interval
 from augworth.analyse.load import BASELINE, Row
 
@@ -28,17 +26,20 @@ def tables(study: list[Findings]) -> dict[str, pd.DataFrame]:
 
 
 def _class_rows(findings: Findings) -> Iterator[Row]:
-    experiment = findings.experiment
-    for arm, gains in findings.comparisons.class_gains.items():
+    experiment, level = findings.experiment, findings.levels.classes
+    for arm, (labels, samples, gains) in findings.comparisons.class_gains.items():
         keys = arm._asdict() | {"split": experiment.split}
-        sizes = pd.Series(experiment.labels.get(experiment.split, [])).value_counts().to_dict()
-        for label, gain in gains.items():
-            row = keys | {
-                "class": experiment.facts[0].classes[label],
-                "samples": sizes[label],
-                "n": gain.seeds,
-            }
-            yield row | with_interval("gain", gain) | {"verdict": verdict(gain, findings.levels.classes)}
+        tests = zip(gains.sign(level).tolist(), gains.testable(level).tolist(), strict=True)
+        columns = {
+            "class": [experiment.facts[0].classes[label] for label in labels.tolist()],
+            "samples": samples,
+            "n": [gains.seeds] * len(labels),
+            **with_interval("gain", gains),
+            "verdict": [EFFECT[sign] if testable else None for sign, testable in tests],
+            "n_units": gains.units,
+        }
+        for cells in zip(*columns.values(), strict=True):
+            yield keys | dict(zip(columns, cells, strict=True))
 
 
 def _randomness_rows(findings: Findings) -> Iterator[Row]:
@@ -93,7 +94,7 @@ def published_rows(findings: Findings) -> Iterator[Row]:
         row = arms[0]._asdict() | {"n": ours["n"]}
         row |= {name: ours[name] for name in ("test_acc", "test_acc_std", "air_test", "air_test_std")}
         # The paper's AW is of accuracy, whatever metric this study judges by.
-        row["aw"] = ours["aw"] if findings.outline.metric == "accuracy" else math.nan
+        row["aw"] = ours["aw"] if experiment.metric == "accuracy" else math.nan
         row["published_acc"], row["published_acc_std"] = cell.accuracy
         row["published_air"], row["published_air_std"] = cell.air or (math.nan, math.nan)
         yield row | {"published_aw": math.nan if cell.aw is None else cell.aw}

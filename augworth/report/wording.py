@@ -9,6 +9,7 @@ from augworth.analyse.intervals import LEVEL, Estimate
 from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.analyse.study import Metric
 from augworth.report.document import Table
+from augworth.text import counted
 
 METRIC_NAMES: dict[Metric, str] = {
     "accuracy": "accuracy",
@@ -59,7 +60,7 @@ def cell(estimate: Estimate, digits: int = 2) -> str:
 def stated(estimate: Estimate, unit: str = " points", digits: int = 2) -> str:
     """An estimate within a sentence, always with its n."""
     ends = span(*estimate.interval(), lambda end: signed(end, digits))
-    interval = f"95% interval {ends}" if estimate.seeds > 1 else "no interval"
+    interval = f"95% interval {ends}" if estimate.testable() else "no interval"
     return f"{signed(estimate.value, digits)}{unit} ({interval}, n={estimate.seeds})"
 
 
@@ -85,8 +86,34 @@ def lacking(row: Row) -> list[str]:
     return [f"{row[f'n_{state}']} {state}" for state in ("diverged", "missing") if row[f"n_{state}"]]
 
 
+def scored_runs(row: Row) -> int:
+    """The runs behind an arm's scores, which include those that diverged."""
+    return row["n"] + row["n_diverged"]
+
+
 def runs_cell(row: Row) -> str:
-    return f"{row['n']} ({', '.join(lacking(row))})" if lacking(row) else str(row["n"])
+    return f"{scored_runs(row)} ({', '.join(lacking(row))})" if lacking(row) else str(row["n"])
+
+
+def metric_name(findings: Findings) -> str:
+    return METRIC_NAMES[findings.experiment.metric]
+
+
+def on_split(study: Sequence[Findings]) -> str:
+    """Where verdicts rest on `val`, the words that say so."""
+    on_val = [each.experiment.split == "val" for each in study]
+    if not any(on_val):
+        return ""
+    return " on val" if all(on_val) else " on val where there is one"
+
+
+def units(findings: Findings, count: int) -> str:
+    """So many independent held-out units, called samples where each is one."""
+    experiment = findings.experiment
+    split = "held-out" if experiment.held_out.folds > 1 else experiment.split
+    return counted(
+        count, f"{split} group" if experiment.split in experiment.held_out.grouped else f"{split} sample"
+    )
 
 
 def arm_cells(arm: ArmKey) -> list[str]:
@@ -121,7 +148,9 @@ def correction_note(tests: Iterable[tuple[Estimate, float]]) -> list[str]:
         "Verdicts are corrected for how many the study gives, so one can be inconclusive although the 95% "
         "interval leaves out zero."
     )
-    puzzling = any(estimate.sign(LEVEL) and not estimate.sign(level) for estimate, level in tests)
+    puzzling = any(
+        each.testable(level) and each.sign(LEVEL) and not each.sign(level) for each, level in tests
+    )
     return [note] if puzzling else []
 
 

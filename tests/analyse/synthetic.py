@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from augworth.analyse.compare import compare, corrected_levels
-from augworth.analyse.load import ArmKey, Experiment, Run
 from augworth.analyse.study import Expected, ExpectedRun, StudyOutline
+from augworth.analyse.variance import Fold, Scoring
 from augworth.store import records
+from augworth.store.held_out import HeldOut, HeldOutSplit, write_held_out
 
 HOSTILE = (
     "<b>&_50%",
@@ -91,6 +91,8 @@ def write_study(folder, world, **changes):
     rng = np.random.default_rng(0)
     runs, probes = [], []
     for dataset in world.datasets:
+        held_out = Path(folder) / "held_out" / f"{len(runs)}.npz"
+        describe(world, held_out)
         difficulty = {split: rng.standard_normal(world.samples) for split in world.splits}
         plan = [(arm, 1.0) for arm in world.arms()] + [(("none", "none", 0), f) for f in world.fractions]
         for (name, regime, k), fraction in plan:
@@ -100,7 +102,13 @@ def write_study(folder, world, **changes):
                 keys = {"dataset": dataset, "model": world.model, "augmentation": name, "seed": seed}
                 path = Path(folder) / "runs" / f"{len(runs)}.json"
                 run = ExpectedRun(
-                    path=path, regime=regime, k=k, epochs=world.epochs, fraction=fraction, **keys
+                    path=path,
+                    regime=regime,
+                    k=k,
+                    epochs=world.epochs,
+                    fraction=fraction,
+                    held_out=held_out,
+                    **keys,
                 )
                 runs.append(run)
                 write_run(world, run, {split: hits[seed] for split, hits in correct.items()}, rng)
@@ -110,19 +118,49 @@ def write_study(folder, world, **changes):
     return outline_of(world, folder, runs, probes, **changes)
 
 
-def simulate(world, rng, **changes):
-    """One study's comparisons and levels, without touching the disk."""
-    experiment = Experiment("shapes", world.model, world.epochs, labels={"test": labels_of(world)})
-    difficulty = rng.standard_normal(world.samples)
-    for arm in map(ArmKey._make, world.arms()):
-        correct = world.correct(rng, difficulty, world.true_accuracy(arm.augmentation, arm.regime))
-        gaps = rng.normal(0.2 + world.linearity * (arm.augmentation in world.mixing), 0.003, world.seeds)
-        experiment.runs[arm] = {
-            seed: Run(Path(), {"matched_gap": gaps[seed]}, {}, {"test": hits}, {})
-            for seed, hits in enumerate(correct)
-        }
-    comparisons = compare(experiment, outline_of(world, ".", **changes))
-    return comparisons, corrected_levels([comparisons])
+def write_population(folder, population, **changes):
+    """One draw of a simulated population, as records and held-out files."""
+    rng = np.random.default_rng(0)
+    experiment = population.draw(rng)
+    held_out = experiment.held_out
+    world = World(
+        gains=population.gains,
+        classes=tuple("abcdefghij"[: len(population.shares)]),
+        epochs=experiment.epochs,
+    )
+    for fold, file in held_out.files.items():
+        write_held_out(Path(folder) / f"fold{fold}.npz", file)
+    runs = []
+    for arm, by_seed in experiment.runs.items():
+        for seed, drawn in by_seed.items():
+            fold, labels = held_out.fold_of[seed], held_out.labels("test", seed)
+            run = ExpectedRun(
+                path=Path(folder) / "runs" / f"{len(runs)}.json",
+                seed=seed,
+                epochs=world.epochs,
+                fold=fold if population.folds > 1 else None,
+                held_out=Path(folder) / f"fold{fold}.npz",
+                **experiment.keys | arm._asdict(),
+            )
+            runs.append(run)
+            write_run(world, run, {"test": drawn.predicted["test"] == labels}, rng, labels)
+    return outline_of(world, folder, runs, **{"margin": population.margin} | changes)
+
+
+def crossed(table, unit=None):
+    """The estimate from scores (seed, sample) on a single split."""
+    seeds, samples = table.shape
+    fold = Fold(np.zeros(samples, int), np.arange(samples) if unit is None else unit)
+    return Scoring({0: fold}, dict.fromkeys(range(seeds), 0)).estimate(dict(enumerate(table)))
+
+
+def describe(world, path, unit=None, copy=None, official=False):
+    """Write a held-out file: of independent samples and no copies, unless told otherwise."""
+    labels = labels_of(world)
+    unit = np.arange(len(labels)) if unit is None else unit
+    copy = np.zeros(len(labels), bool) if copy is None else copy
+    splits = dict.fromkeys(world.splits, HeldOutSplit(labels, unit, copy))
+    write_held_out(path, HeldOut(splits, np.bincount(labels), official))
 
 
 def read_table(outline, name):
@@ -140,13 +178,13 @@ def identity(expected):
     return stale | {"id": f"run{expected.path.stem}", "spec": {}, "seed": expected.seed}
 
 
-def write_run(world, run, correct, rng, **changes):
-    labels, arrays, scores = labels_of(world), {}, {}
+def write_run(world, run, correct, rng, labels=None, **changes):
+    labels, arrays, scores = labels_of(world) if labels is None else labels, {}, {}
     for split, hits in correct.items():
         arrays[f"{split}_label"] = labels
         arrays[f"{split}_prediction"] = np.where(hits, labels, (labels + 1) % len(world.classes))
         arrays[f"{split}_auroc"] = (0.5 + 0.5 * hits).astype(np.float32)
-        recalls = np.bincount(labels, hits) / np.bincount(labels)
+        recalls = np.array([hits[labels == label].mean() for label in np.unique(labels)])
         scores[split] = records.Scores(
             accuracy=100 * hits.mean(), balanced_accuracy=100 * recalls.mean(), auroc=50 + 50 * hits.mean()
         )

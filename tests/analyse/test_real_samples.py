@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from augworth.analyse.findings import analyse
-from augworth.analyse.intervals import Estimate, crossed
+from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import ArmKey
 from augworth.analyse.real_samples import LearningCurve, fit_power_law
-from tests.analyse.synthetic import World, write_study
+from tests.analyse.synthetic import World, crossed, write_study
 
 RATIOS = np.array([0.25, 0.5, 1, 2, 4])
 

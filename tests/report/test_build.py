@@ -102,7 +102,7 @@ def test_choices_rest_on_val(tmp_path):
     assert row["gain_low"] > 0 > row["val_gain_high"]
 
 
-def test_diverged_and_missing_runs_are_shown_and_pairs_stay_pairs(tmp_path):
+def test_diverged_runs_count_missing_ones_are_shown_and_pairs_stay_pairs(tmp_path):
     outline = write_study(tmp_path, SMALL)
     baseline, arm = runs_of(outline, "none", "none"), runs_of(outline, "good", "lrr")
     diverge(SMALL, arm[0])
@@ -110,20 +110,21 @@ def test_diverged_and_missing_runs_are_shown_and_pairs_stay_pairs(tmp_path):
     baseline[2].path.unlink()
 
     row = summary_of(outline).loc["lrr"]
-    assert row[["n", "n_diverged", "n_missing", "n_paired"]].tolist() == [3, 1, 1, 2]
-    assert row["gain"] == pytest.approx(np.mean(scored(arm[3:]) - scored(baseline[3:])))
-    assert row["test_acc"] == pytest.approx(scored(arm[2:]).mean())
+    assert row[["n", "n_diverged", "n_missing", "n_paired"]].tolist() == [3, 1, 1, 3]
+    # Half the samples are of the commonest class.
+    assert row["gain"] == pytest.approx(np.mean([50, *scored(arm[3:])] - scored(baseline[:1] + baseline[3:])))
+    assert row["test_acc"] == pytest.approx(np.mean([50, *scored(arm[2:])]))
     assert read_table(outline, "runs")["status"].value_counts().to_dict() == {
         "finished": 12,
         "missing": 2,
         "diverged": 1,
     }
-    assert f"good (+{row['gain']:.2f}, without 1 diverged run)" in section_text(outline)
+    assert f"good (−{-row['gain']:.2f}, with 1 diverged run)" in section_text(outline)
     for name in ("summary.md", "summary.tex", "section.json"):
         text = (outline.folder / name).read_text("utf-8")
         assert "unfinished: it lacks 2 of 15 runs" in text
         assert "1 run diverged: 1 of good at k=1" in text
-        assert "3 (1 diverged, 1 missing)" in text
+        assert "4 (1 diverged, 1 missing)" in text
 
 
 @pytest.mark.parametrize("kind", ["image", "points"])
@@ -135,8 +136,8 @@ def test_whole_arms_without_results(tmp_path, kind, lost, state):
     for run in (run for run in outline.runs if run.regime in lost):
         diverge(world, run) if state == "diverged" else run.path.unlink()
     summary = summary_of(outline)
-    assert summary["gain"].isna().all()
-    assert summary["verdict"].isna().all()
+    assert summary["gain"].drop("none").isna().eq(state == "missing").all()
+    assert summary["verdict"].drop("none").isna().eq(state == "missing" or "none" in lost).all()
     assert summary.loc[list(lost), f"n_{state}"].eq(2).all()
     assert "nan" not in section_text(outline).replace("provenance", "")
 
@@ -180,10 +181,10 @@ def test_one_seed_gives_no_interval_and_no_verdict(tmp_path):
 
 
 def test_says_what_would_settle_an_inconclusive_arm(tmp_path):
-    noisy = World(gains={"a": (3, 3)}, seeds=3, samples=20_000, seed_noise=0.05, mrr=False)
+    noisy = World(gains={"a": (3, 3)}, seeds=2, samples=20_000, seed_noise=0.05, mrr=False)
     row = summary_of(write_study(tmp_path / "noisy", noisy)).loc["lrr"]
     assert (row["verdict"], row["limited_by"]) == ("inconclusive", "seeds")
-    assert 3 < row["seeds_needed"] < 50
+    assert 2 < row["seeds_needed"] < 50
     tiny = World(gains={"a": (0, 0)}, seeds=10, samples=40, mrr=False)
     assert summary_of(write_study(tmp_path / "tiny", tiny)).loc["lrr", "limited_by"] == "samples"
 

@@ -96,3 +96,19 @@ def test_contact_sheets_show_labels_partners_and_weights(kind, shape, dtype, mix
         tiles = figure.axes[0].images
         assert np.array_equal(tiles[1].get_array(), arrays["original"][1].squeeze())
         assert np.array_equal(tiles[len(tiles) // 4].get_array(), arrays["variant"][0, 0].squeeze())
+
+
+def test_a_series_sheet_draws_each_variant_over_its_original():
+    arrays = sheet_arrays((30, 5), 2, True, np.random.default_rng(0), np.float32)
+    arrays["original"][..., 2] = 7
+    figure = contact_sheet("series", **arrays, classes=["cat", "dog"], title="a title")
+    figure.savefig(io.BytesIO(), format="raw", dpi=30)
+    assert {"a title", "cat", "+ dog, weight 0.75", "channel 3 of 5"} <= {
+        text.get_text() for text in texts(figure)
+    }
+    shown = arrays["original"][:4, :, 1]
+    # The second sample's first variant: three grey channels, then three in colour.
+    lines = [line.get_ydata() * shown.std() + shown.mean() for line in figure.axes[5].lines]
+    assert lines[1] == pytest.approx(shown[1], abs=1e-3)
+    assert lines[4] == pytest.approx(arrays["variant"][0, 1, :, 1], abs=1e-3)
+    assert np.isfinite(lines).all()

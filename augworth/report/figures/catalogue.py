@@ -13,7 +13,7 @@ from augworth.report.document import Picture
 from augworth.report.figures import charts, points
 from augworth.report.figures.contact_sheet import contact_sheet
 from augworth.report.figures.style import save, styled
-from augworth.report.wording import METRIC_NAMES, lacking, where
+from augworth.report.wording import lacking, metric_name, where
 from augworth.store.records import read_arrays
 
 
@@ -57,8 +57,8 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
     rows = [row for each in study for row in each.summary.values()]
     if not any(row["n"] for row in rows):
         return
-    metric = METRIC_NAMES[study[0].outline.metric]
-    hollow = " Hollow marks lack some runs." if any(map(lacking, rows)) else ""
+    metric = " or ".join(dict.fromkeys(map(metric_name, study)))
+    hollow = " Hollow marks have diverged or missing runs." if any(map(lacking, rows)) else ""
     if any(each.experiment.arms for each in study):
         caption = (
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "
@@ -117,6 +117,8 @@ def _variants(study: list[Findings]) -> Iterator[CaptionedFigure]:
             arrays = read_arrays(
                 paths[dataset, name], "original", "variant", "label", "partner_label", "weight"
             )
+            if "original" not in arrays:
+                continue
             if known.kind == "points" and arrays["original"].shape[1:] == (2,):
                 in_plane[tuple(known.classes)][dataset][name] = arrays
                 continue

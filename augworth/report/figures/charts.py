@@ -13,7 +13,7 @@ from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import Estimate, over_seeds
 from augworth.analyse.load import BASELINE, ArmKey
 from augworth.report.figures.style import CHARACTER_INCHES, FAINT, INK, Key, look, panels, short
-from augworth.report.wording import METRIC_NAMES, lacking, minus
+from augworth.report.wording import lacking, metric_name, minus
 
 Point = tuple[float, float, float]
 """A value, then the two ends of its interval."""
@@ -21,6 +21,7 @@ Point = tuple[float, float, float]
 BASELINE_LINE: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.8}
 AW_LINEAR_BELOW = 0.01
 MOST_CLASSES = 20
+SCORE_LABEL = "test {metric} (%)"
 
 
 def _look(findings: Findings, augmentation: str) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def _experiment_panels(study: list[Findings], key: Key, y_label: str) -> tuple[F
     figure, axes = panels(len(study), 2, (2.6, 2.1) if len(study) > 1 else (4.3, 2.5), key, (0.8, 0.45, 0.28))
     for findings, each in zip(study, axes, strict=True):
         each.set_title(f"{short(findings.experiment.dataset, 22)}, {short(findings.experiment.model, 18)}")
-        each.set_ylabel(y_label)
+        each.set_ylabel(y_label.format(metric=metric_name(findings)))
         each.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         each.grid(axis="y")
     return figure, axes
@@ -103,14 +104,14 @@ def _against_k(
 
 
 def score_against_k(study: list[Findings]) -> Figure:
-    name = METRIC_NAMES[study[0].outline.metric]
-    figure, axes = _experiment_panels(study, [*_key(study), ("baseline", BASELINE_LINE)], f"test {name} (%)")
+    figure, axes = _experiment_panels(study, [*_key(study), ("baseline", BASELINE_LINE)], SCORE_LABEL)
     for findings, each in zip(study, axes, strict=True):
 
         def point(arm: ArmKey, findings: Findings = findings) -> Point:
-            mean = findings.summary[arm][findings.score_column]
-            half = findings.comparisons.test_gains[arm].half_width()
-            return mean, mean - half, mean + half
+            # Arms may have different seeds, so each stands at its paired gain from the baseline's line.
+            baseline = findings.summary[BASELINE][findings.score_column]
+            gain, low, high = _point(findings.comparisons.test_gains[arm])
+            return baseline + gain, baseline + low, baseline + high
 
         each.axhline(findings.summary[BASELINE][findings.score_column], **BASELINE_LINE)
         _against_k(each, findings, point)
@@ -180,8 +181,7 @@ def learning_curves(study: list[Findings]) -> Figure | None:
     measured: dict[str, Any] = {"color": INK, "marker": "o", "linestyle": "", "markersize": 3}
     key = [(label, style | {"linestyle": ""}) for label, style in _key(study)]
     key += [("baseline", measured), ("fitted curve", {"color": FAINT, "linewidth": 1})]
-    name = METRIC_NAMES[study[0].outline.metric]
-    figure, axes = _experiment_panels([each for each, _ in fitted], key, f"test {name} (%)")
+    figure, axes = _experiment_panels([each for each, _ in fitted], key, SCORE_LABEL)
     for (findings, curve), each in zip(fitted, axes, strict=True):
         y, low, high = np.array([_point(over_seeds(scores)) for scores in curve.scores.T]).T
         each.vlines(curve.sizes, low, high, color=INK, linewidth=0.8)
@@ -203,9 +203,12 @@ def learning_curves(study: list[Findings]) -> Figure | None:
 def loss_curves(findings: Findings) -> Figure | None:
     """A column per amount of randomness; above on original samples, below on augmented ones."""
     experiment = findings.experiment
+    finished = {
+        arm: [run for run in runs.values() if not run.diverged] for arm, runs in experiment.runs.items()
+    }
     curves = {
-        (arm, name): np.mean([run.losses[name] for run in runs.values()], axis=0)
-        for arm, runs in experiment.runs.items()
+        (arm, name): np.mean([run.losses[name] for run in runs], axis=0)
+        for arm, runs in finished.items()
         for name in ("original", "augmented")
         if runs
     }
@@ -245,17 +248,21 @@ def loss_curves(findings: Findings) -> Figure | None:
 
 
 def class_gains(findings: Findings) -> Figure | None:
-    """With many classes, those that lose most under some arm."""
-    gains = {
-        arm: each
-        for arm, each in findings.comparisons.class_gains.items()
-        if any(g.seeds for g in each.values())
-    }
-    labels = list(next(iter(gains.values()), ()))
+    """Each arm's gain in each class. With many classes, in those that lose most under some arm."""
+    gains = findings.comparisons.class_gains
+    labels = np.unique(np.concatenate([np.empty(0, int), *(each.labels for each in gains.values())]))
     if len(labels) <= 2:
         return None
-    values = np.array([[gain.value for gain in each.values()] for each in gains.values()])
-    shown = np.sort(np.argsort(values.min(axis=0), kind="stable")[:MOST_CLASSES])
+    # An arm that lacks a fold may lack a class.
+    values, has_verdict = (
+        np.full((len(gains), len(labels)), np.nan),
+        np.zeros((len(gains), len(labels)), bool),
+    )
+    for row, each in enumerate(gains.values()):
+        columns = labels.searchsorted(each.labels)
+        values[row, columns] = each.estimate.value
+        has_verdict[row, columns] = each.estimate.sign(findings.levels.classes) != 0
+    shown = np.sort(np.argsort(np.nanmin(values, axis=0), kind="stable")[:MOST_CLASSES])
     names = [short(findings.experiment.facts[0].classes[labels[column]], 16) for column in shown]
     arms = [f"{short(arm.augmentation)}, {arm.randomness}" for arm in gains]
     upright = max(map(len, names)) > 4
@@ -266,18 +273,12 @@ def class_gains(findings: Findings) -> Figure | None:
     left, bottom, width, height = axes.get_position().bounds
     inch = width / (size[0] + 0.8)
     axes.set_position((left, bottom, size[0] * inch, height))
-    reach = max(np.abs(values[:, shown]).max(), 1)
+    reach = max(np.nanmax(np.abs(values[:, shown])), 1)
     mesh = axes.pcolormesh(
         values[:, shown], cmap="RdBu", vmin=-reach, vmax=reach, edgecolors="white", linewidth=0.5
     )
-    marks = [
-        (column + 0.5, row + 0.5)
-        for row, each in enumerate(gains.values())
-        for column, index in enumerate(shown)
-        if each[labels[index]].sign(findings.levels.classes)
-    ]
-    if marks:
-        axes.plot(*np.transpose(marks), "o", color=INK, markeredgecolor="white", markeredgewidth=0.5)
+    y, x = np.argwhere(has_verdict[:, shown]).T + 0.5
+    axes.plot(x, y, "o", color=INK, markeredgecolor="white", markeredgewidth=0.5)
     axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 if upright else 0)
     axes.set_yticks(np.arange(len(arms)) + 0.5, arms)
     axes.set(xlabel="class", ylim=(len(arms), 0), frame_on=False)

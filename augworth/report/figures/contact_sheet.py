@@ -7,14 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from augworth.report.figures.style import FAINT, INK, Key, class_look, panels, short, styled
+from augworth.report.figures.style import COLOURS, FAINT, INK, Key, class_look, panels, short, styled
 from augworth.store.records import Kind
 
-MOST_SAMPLES = {"image": 8, "spectrogram": 4, "points": 400}
-NAME_LENGTHS = {"image": 13, "spectrogram": 26, "points": 13}
+MOST_SAMPLES = {"image": 8, "spectrogram": 4, "series": 4, "points": 400}
+NAME_LENGTHS = {"image": 13, "spectrogram": 26, "series": 26, "points": 13}
 MOST_VARIANTS = 4
 MOST_CLASSES = 8
 MOST_NOTES = 8
+MOST_CHANNELS = 3
+BEHIND = "#C8C8C8"
 # In inches.
 TILE_GAP, NOTE_HEIGHT = 0.07, 0.3
 
@@ -55,7 +57,10 @@ def contact_sheet(
             axes.margins(0.15 if notes else 0.05)
             axes.set_title(short(title, 60))
             return figure
-        return _mosaic(kind, [original, *variant], [classes[each] for each in label], notes, title)
+        names = [short(classes[each], NAME_LENGTHS[kind]) for each in label]
+        if kind == "series":
+            return _traces(np.array([original, *variant]), names, notes, title)
+        return _mosaic(kind, [original, *variant], names, notes, title)
 
 
 POINT_KEY: Key = [
@@ -90,12 +95,40 @@ def draw_points(axes: Axes, original: np.ndarray, variant: np.ndarray, label: np
     if len(variant):
         ends = [_in_plane(each, label) for each in variant]
         lines = list(np.stack([start, ends[0]], axis=1))
-        axes.add_collection(LineCollection(lines, colors="#C8C8C8", linewidths=0.4, zorder=1))
+        axes.add_collection(LineCollection(lines, colors=BEHIND, linewidths=0.4, zorder=1))
         draw_samples(axes, np.concatenate(ends), np.tile(label, len(ends)), hollow=True)
     draw_samples(axes, start, label)
     features = original[0].size
     axes.set_xlabel("feature 1" if features <= 2 else f"feature 1 of {features}")
     axes.set_ylabel("feature 2" if features > 1 else "class")
+
+
+def _traces(rows: np.ndarray, names: list[str], notes: dict[tuple[int, int], str], title: str) -> Figure:
+    """Series (row, sample, step, channel) as lines, each variant over its original in grey."""
+    channels = rows.shape[-1]
+    rows = rows[..., :MOST_CHANNELS]
+    # Channels differ in their units, so each is shown in the originals' standard deviations.
+    mean, deviation = rows[0].mean(axis=(0, 1)), rows[0].std(axis=(0, 1))
+    rows = (rows - mean) / np.where(deviation > 0, deviation, 1)
+    key = [
+        (f"channel {index + 1} of {channels}", {"color": COLOURS[index]}) for index in range(rows.shape[-1])
+    ]
+    margins = TILE_GAP, 0.0, 0.2 if notes else TILE_GAP
+    figure, axes = panels(len(rows) * len(names), len(names), (1.5, 0.7), key, margins, (0.3, 0.05, 0.4))
+    reach = 1.05 * max(np.abs(rows).max(), 1)
+    for index, each in enumerate(axes):
+        row, column = divmod(index, len(names))
+        if row:
+            each.plot(rows[0, column], color=BEHIND, linewidth=0.8)
+        for channel, colour in zip(rows[row, column].T, COLOURS, strict=False):
+            each.plot(channel, color=colour, linewidth=0.7)
+        each.set(xticks=[], yticks=[], ylim=(-reach, reach), xmargin=0)
+        heading = notes.get((row - 1, column), "").replace("\n", ", ") if row else names[column]
+        each.set_title(heading, fontsize=5.8 if row else 7, pad=2)
+        if not column:
+            each.set_ylabel(f"variant {row - 1}" if row else "original", fontsize=7, color=FAINT)
+    figure.suptitle(short(title, 80), fontsize=9)
+    return figure
 
 
 def _mosaic(
@@ -127,7 +160,7 @@ def _mosaic(
                 interpolation="nearest" if max(height, width) < 100 else "antialiased",
             )
             if not row:
-                axes.text(middle, -0.05, short(names[column], NAME_LENGTHS[kind]), ha="center", fontsize=7)
+                axes.text(middle, -0.05, names[column], ha="center", fontsize=7)
             if note := notes.get((row - 1, column)):
                 axes.text(middle, top + tile[1] + 0.03, note, ha="center", va="top", fontsize=5.8)
     axes.text(0, -0.28, short(title, 80), fontsize=9)

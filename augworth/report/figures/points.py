@@ -25,9 +25,9 @@ TINT = 0.42
 def _planes(experiment: Experiment) -> dict[ArmKey, NamedArrays]:
     arms = [BASELINE, *(arm for name in experiment.augmentations for arm in experiment.ends_of(name))]
     names = "plane", "plane_extent", "train_x", "train_label"
+    first = {arm: experiment.runs[arm].get(0) for arm in arms}
     return {
-        arm: read_arrays(experiment.runs[arm][0].path, *names) if 0 in experiment.runs[arm] else {}
-        for arm in arms
+        arm: read_arrays(run.path, *names) if run and not run.diverged else {} for arm, run in first.items()
     }
 
 
@@ -70,7 +70,8 @@ def _draw_plane(axes: Axes, arrays: NamedArrays) -> None:
     for label in np.unique(plane.argmax(axis=-1))[1:]:
         ahead = plane[..., label] - np.delete(plane, label, axis=-1).max(axis=-1)
         axes.contour(ahead, [0], extent=extent, origin="lower", colors=INK, linewidths=0.6)
-    draw_samples(axes, arrays["train_x"], arrays["train_label"])
+    if "train_x" in arrays:
+        draw_samples(axes, arrays["train_x"], arrays["train_label"])
     axes.set(xlim=(left, right), ylim=(bottom, top))
 
 

@@ -3,71 +3,80 @@
 import math
 from collections.abc import Iterator
 
-from augworth.analyse.compare import LINEARITY, verdict
+import numpy as np
+
+from augworth.analyse.compare import LINEARITY
+from augworth.analyse.correction import verdict
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import LEVEL, Estimate
-from augworth.analyse.load import BASELINE, Row
+from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.report import wording as say
 from augworth.report.document import Part
+from augworth.report.sections.headlines import ranked
 from augworth.report.sections.questions import Pictures
-from augworth.report.sections.ranking import ranked
 from augworth.text import counted, listed
 
 ON_THE_CLAIM = {
     "more linear": "makes the model more linear, as claimed",
     "less linear": "makes the model less linear, against the claim",
     "inconclusive": "is not shown to make the model more linear, or less",
-    None: "has too few seeds for a verdict on linearity",
+    None: "has no verdict on linearity",
+}
+OVERALL = {
+    "helps": "helps",
+    "negligible": "is negligible",
+    "inconclusive": "is inconclusive",
+    None: "has no verdict",
 }
 
 
+def _lowest_class(findings: Findings, arm: ArmKey) -> tuple[str, Estimate]:
+    labels, _, gains = findings.comparisons.class_gains[arm]
+    position = int(gains.value.argmin())
+    return findings.experiment.facts[0].classes[labels[position]], gains.at(position)
+
+
+def _harmed_classes(findings: Findings, arm: ArmKey) -> list[str]:
+    """Each with its gain, the most harmed first."""
+    labels, _, gains = findings.comparisons.class_gains[arm]
+    harmed = np.flatnonzero(gains.sign(findings.levels.classes) < 0)
+    return [
+        f"class {findings.experiment.facts[0].classes[labels[position]]} ({say.signed(gains.value[position])})"
+        for position in sorted(harmed, key=lambda position: gains.value[position])
+    ]
+
+
 def _class_sentences(findings: Findings) -> Iterator[str]:
-    comparisons, level = findings.comparisons, findings.levels.classes
-    tested = {
-        arm: gains for arm, gains in comparisons.class_gains.items() if comparisons.gains[arm].seeds > 1
-    }
-    if not tested:
-        return
-    classes = findings.experiment.facts[0].classes
+    by_arm, level = findings.comparisons.class_gains, findings.levels.classes
     harmed = {
-        arm: sorted(
-            (label for label in gains if gains[label].sign(level) < 0), key=lambda label: gains[label].value
-        )
-        for arm, gains in tested.items()
+        arm: _harmed_classes(findings, arm) for arm in by_arm if by_arm[arm].estimate.testable(level).any()
     }
-    hidden = {
-        arm: labels
-        for arm, labels in harmed.items()
-        if labels and findings.summary[arm]["verdict"] != "harms"
-    }
-    for arm, labels in hidden.items():
-        overall = (
-            "helps overall" if findings.summary[arm]["verdict"] == "helps" else "is inconclusive overall"
-        )
-        names = listed(f"class {classes[label]} ({say.signed(tested[arm][label].value)})" for label in labels)
-        yield f"{arm.augmentation} {say.under(arm)}{say.where(findings)} {overall}, yet harms {names}."
-    if not hidden:
+    hidden = [arm for arm, names in harmed.items() if names and findings.summary[arm]["verdict"] != "harms"]
+    for arm in hidden:
+        overall = OVERALL[findings.summary[arm]["verdict"]]
+        name = f"{arm.augmentation} {say.under(arm)}{say.where(findings)}"
+        yield f"{name} {overall} overall, yet harms {listed(harmed[arm])}."
+    if harmed and not hidden:
         apart = ", apart from arms that harm overall" if any(harmed.values()) else ""
         sentence = say.opening(findings, f"no arm is shown to harm any one class{apart}.")
-        cells = ((arm, label) for arm, gains in tested.items() for label in gains)
-        arm, label = min(cells, key=lambda cell: tested[cell[0]][cell[1]].value)
+        arm = min(harmed, key=lambda arm: by_arm[arm].estimate.value.min())
+        name, gain = _lowest_class(findings, arm)
         yield (
-            f"{sentence} The lowest gain is that of class {classes[label]} with {arm.augmentation} "
-            f"{say.under(arm)}: {say.stated(tested[arm][label])}."
+            f"{sentence} The lowest gain is that of class {name} with {arm.augmentation} "
+            f"{say.under(arm)}: {say.stated(gain)}."
         )
 
 
 def _worst_class_rows(findings: Findings) -> Iterator[list[str]]:
-    for arm, gains in findings.comparisons.class_gains.items():
-        if findings.comparisons.gains[arm].seeds:
-            label, gain = min(gains.items(), key=lambda item: item[1].value)
-            cells = [findings.experiment.facts[0].classes[label], say.cell(gain), str(gain.seeds)]
-            yield [*say.arm_cells(arm), *cells, verdict(gain, findings.levels.classes) or say.ABSENT]
+    for arm in findings.comparisons.class_gains:
+        name, gain = _lowest_class(findings, arm)
+        found = verdict(gain, findings.levels.classes) or say.ABSENT
+        yield [*say.arm_cells(arm), name, str(gain.seeds), say.cell(gain), found]
 
 
 def classes_part(study: list[Findings], pictures: Pictures) -> Part:
-    header = ["augmentation", "arm", "class", "gain in recall", "n", "verdict"]
-    caption = "The class that gains least under each arm, in points, with 95% intervals"
+    header = ["augmentation", "arm", "class", "n", "gain in recall", "verdict"]
+    caption = f"The class that gains least under each arm{say.on_split(study)}, in points, with 95% intervals"
     note = "The lowest of many gains tends to look worse than it is. The verdict allows for that."
     table = say.study_table(study, caption, header, _worst_class_rows, 3, notes=[note], folded=True)
     points = [sentence for each in study for sentence in _class_sentences(each)]
@@ -85,8 +94,6 @@ def _linearity_points(findings: Findings) -> Iterator[str]:
         if change.seeds:
             baseline = say.number(findings.summary[BASELINE]["matched_gap"], 3)
             sentence += f": from the baseline's {baseline}, the gap changes by {say.stated(change, '', 3)}"
-        if found == "inconclusive" and (seeds := change.seeds_needed(findings.levels.contrasts)):
-            sentence += f". About {seeds} seeds in all could settle a change this size"
         yield f"{sentence}."
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from augworth.analyse.compare import WIDTH, verdict
+from augworth.analyse.compare import WIDTH
+from augworth.analyse.correction import verdict
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import ArmKey
+from augworth.analyse.worth import worth
 from augworth.report import wording as say
 from augworth.report.document import Part, Picture
-from augworth.report.sections.ranking import ranked
+from augworth.report.sections.headlines import ranked, without_verdicts
 from augworth.text import listed
 
 Pictures = dict[str, list[Picture]]
@@ -23,7 +25,10 @@ def _sufficient_k(findings: Findings, arm: ArmKey) -> int | None:
 
 def _randomness_sentences(findings: Findings) -> Iterator[str]:
     comparisons = findings.comparisons
-    arms = [arm for arm in comparisons.limited_arms if comparisons.randomness[arm].seeds > 1]
+    if without_verdicts(findings):
+        yield say.opening(findings, "there is no verdict on this.")
+        return
+    arms = [arm for arm in comparisons.limited_arms if comparisons.randomness[arm].testable()]
     if not arms:
         yield say.opening(findings, "this needs LRR and MRR, with two finished seeds or more.")
         return
@@ -89,9 +94,8 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
             for arm in each.comparisons.limited_arms
         ),
     ]
-    table = say.study_table(
-        study, "Gains in points, with 95% intervals", header, _randomness_rows, 1, notes=notes
-    )
+    caption = f"Gains{say.on_split(study)}, in points, with 95% intervals"
+    table = say.study_table(study, caption, header, _randomness_rows, 1, notes=notes)
     return Part(
         title="Does randomness cause part of the gain?",
         lead=[sentence for each in study for sentence in _randomness_sentences(each)]
@@ -102,7 +106,7 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
 
 def _distance(gap: Estimate) -> str:
     low, high = gap.interval()
-    interval = f"95% interval {say.span(max(low, 0), high, say.number)}, " if gap.seeds > 1 else ""
+    interval = f"95% interval {say.span(max(low, 0), high, say.number)}, " if gap.testable() else ""
     return f"{say.number(gap.value)} points ({interval}n={gap.seeds})"
 
 
@@ -114,7 +118,8 @@ def _separation_sentence(findings: Findings) -> str:
     at_k, free = map(_distance, comparisons.mean_gaps)
     lie = "two augmentations lie on average" if len(comparisons.separations) > 1 else "the augmentations lie"
     sentence = say.opening(findings, f"{lie} {at_k} apart at {limited}, and {free} under MRR.")
-    signs = [each.sign(findings.levels.pairs) for each in comparisons.separations.values() if each.seeds > 1]
+    level = findings.levels.pairs
+    signs = [each.sign(level) for each in comparisons.separations.values() if each.testable(level)]
     if not signs:
         return sentence
     if not any(signs):
@@ -145,7 +150,7 @@ def separation_part(study: list[Findings]) -> Part:
         "Noise alone adds to a mean distance, so verdicts rest on the pairs."
     )
     folded = sum(len(each.comparisons.separations) for each in study) > MOST_UNFOLDED_PAIRS
-    caption = "Each pair of augmentations, in points, with 95% intervals"
+    caption = f"Each pair of augmentations{say.on_split(study)}, in points, with 95% intervals"
     return Part(
         title="Does limiting it separate augmentations more clearly?",
         lead=[_separation_sentence(each) for each in study],
@@ -154,17 +159,23 @@ def separation_part(study: list[Findings]) -> Part:
 
 
 def _alignment_points(findings: Findings) -> Iterator[str]:
-    readings = {"helps": "suits the task", "harms": "works against the task"}
+    readings = {
+        "helps": "suits the task",
+        "harms": "works against the task",
+        "negligible": "makes a negligible difference",
+        "inconclusive": "is inconclusive",
+        None: "has no verdict",
+    }
     for name in ranked(findings):
-        arm, *free = findings.experiment.ends_of(name)
-        row = findings.summary[arm]
-        if arm.regime != "lrr" or not row["n_paired"]:
+        arm = findings.experiment.ends_of(name)[0]
+        row, gain = findings.summary[arm], findings.comparisons.gains[arm]
+        if arm.regime != "lrr" or not gain.seeds:
             continue
-        worth = say.with_span(row["aw"], row["aw_low"], row["aw_high"], say.worth_number)
-        reading = readings.get(row["verdict"], "is inconclusive" if row["verdict"] else "has no verdict")
-        sentence = f"{name}{say.where(findings)} {reading}: AW {worth} {say.under(arm)}, n={row['n_paired']}."
+        value, low, high = (float(worth(end, 0, arm.k)) for end in (gain.value, *gain.interval()))
+        size = f"AW {say.with_span(value, low, high, say.worth_number)}{say.on_split([findings])}"
+        sentence = f"{name}{say.where(findings)} {readings[row['verdict']]}: {size} {say.under(arm)}, n={gain.seeds}."
         if (
-            free
+            arm in findings.comparisons.randomness
             and row["verdict"] == "harms"
             and findings.comparisons.randomness[arm].sign(findings.levels.contrasts) > 0
         ):
@@ -176,7 +187,7 @@ def alignment_part(study: list[Findings], pictures: Pictures) -> Part:
     lead = (
         "Augmentation worth (AW) divides a gain by k and multiplies a loss by k. Its sign at the smallest k "
         "is the test of alignment; its size does not compare across k. "
-        "It is measured on the test split, and brackets hold 95% intervals."
+        "Brackets hold 95% intervals."
     )
     return Part(
         title="How well is each augmentation aligned with the task?",

@@ -10,7 +10,8 @@ from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.report import wording as say
 from augworth.report.document import Part, Section, Table
 from augworth.report.sections import measures, questions
-from augworth.report.sections.ranking import headlines, ranking_part
+from augworth.report.sections.headlines import headlines
+from augworth.report.sections.ranking import ranking_part
 from augworth.text import counted, duration, listed
 
 
@@ -50,7 +51,7 @@ def build_overview(study: list[Findings]) -> Section:
         description=outline.description,
         progress=", ".join(progress),
         complete=not (states["missing"] or probes["missing"]),
-        headlines=[line for each in study for line in headlines(each)] if states["finished"] else [],
+        headlines=[line for each in study for line in headlines(each)],
         design=_design(study),
         warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
         provenance=_provenance(study),
@@ -63,16 +64,30 @@ def build_overview(study: list[Findings]) -> Section:
     )
 
 
+def _terms(findings: Findings) -> str:
+    """For how long, how often and on how much an experiment trains."""
+    experiment = findings.experiment
+    seeds = counted(len(experiment.held_out.fold_of), "seed")
+    if findings.outline.max_seeds:
+        seeds = f"up to {seeds}"
+    terms = f"for {counted(experiment.epochs, 'epoch')} and {seeds}"
+    used = next((row["train_samples"] for row in experiment.rows if "train_samples" in row), None)
+    if not used:
+        return terms
+    if any(row["fold"] is not None for row in experiment.rows):
+        folds, held_out = counted(experiment.held_out.folds, "fold"), experiment.held_out.samples("test")
+        return (
+            f"{terms}, with about {used:,} train samples a run and {held_out:,} held out in turn, in {folds}"
+        )
+    sizes = experiment.facts[0].sizes | {"train": used}
+    return f"{terms}, with {listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
+
+
 def _design(study: list[Findings]) -> str:
     outline = study[0].outline
     datasets: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for experiment in (each.experiment for each in study):
-        seeds = len({row["seed"] for row in experiment.rows})
-        terms = f"for {counted(experiment.epochs, 'epoch')} and {counted(seeds, 'seed')}"
-        if used := next((row["train_samples"] for row in experiment.rows if "train_samples" in row), None):
-            sizes = experiment.facts[0].sizes | {"train": used}
-            terms += f", with {listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
-        datasets[experiment.model, terms].append(experiment.dataset)
+    for each in study:
+        datasets[each.experiment.model, _terms(each)].append(each.experiment.dataset)
     sentences = [
         f"The model {model} trains on {listed(names)} {terms}." for (model, terms), names in datasets.items()
     ]
@@ -83,6 +98,15 @@ def _design(study: list[Findings]) -> str:
         sentences.append(f"In every augmented arm, {shown}")
     if outline.base_augmentation:
         sentences.append(f"Every arm, the baseline too, also gets {outline.base_augmentation}, drawn afresh.")
+    uneven = {each.experiment.dataset for each in study if each.experiment.metric == "balanced_accuracy"}
+    if uneven and outline.metric == "auto":
+        sentences.append(
+            f"The classes of {listed(sorted(uneven))} are far from balanced, so gains there are in balanced accuracy."
+        )
+    if outline.max_seeds:
+        sentences.append(
+            "Each augmentation got seeds until it was settled or could not be. The intervals allow for that."
+        )
     return " ".join(sentences)
 
 
@@ -115,7 +139,7 @@ def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[s
         yield (
             f"{counted(states['diverged'], 'run')} diverged: "
             f"{listed(f'{count} of {name}' for name, count in arms.items())}. "
-            "Means, gains and verdicts are of the other runs, which flatters those arms."
+            "Such a run is scored as always saying the commonest training class."
         )
     for each in study:
         for fact in ("device", "renderer"):
@@ -125,18 +149,24 @@ def _run_warnings(study: list[Findings], states: Counter[str], probes: Counter[s
 
 
 def _data_warnings(study: list[Findings]) -> Iterator[str]:
-    for dataset, facts in {
-        each.experiment.dataset: facts for each in study for facts in each.experiment.facts
-    }.items():
-        for split, count in facts.duplicates.items():
-            if count:
-                yield (
-                    f"In {dataset}, an earlier split holds a copy of {count:,} of the {facts.sizes[split]:,} "
-                    f"{split} samples, which flatters scores on them."
-                )
-        if facts.skipped:
-            files = counted(len(facts.skipped), "unreadable file")
-            yield f"In {dataset}, {files} had to be left out: {listed(facts.skipped, 4)}."
+    by_dataset = {each.experiment.dataset: each.experiment for each in study if each.experiment.facts}
+    for dataset, experiment in by_dataset.items():
+        for split in ("val", "test"):
+            copies, total = experiment.held_out.copies(split)
+            if not copies:
+                continue
+            found = (
+                f"In {dataset}, an earlier split holds a copy of {copies:,} of the {total:,} {split} samples."
+            )
+            if experiment.held_out.official:
+                yield f"{found} A published benchmark keeps its official split, so they are scored."
+            else:
+                yield f"{found} Scores, gains and verdicts are taken without them."
+        skipped = experiment.facts[0].skipped
+        if skipped:
+            # A bundle keeps the count, and blanks the names.
+            names = f": {listed(skipped, 4)}" if all(skipped) else ""
+            yield f"In {dataset}, {counted(len(skipped), 'unreadable file')} had to be left out{names}."
 
 
 def _provenance(study: list[Findings]) -> list[tuple[str, str]]:

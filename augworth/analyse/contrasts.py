@@ -1,0 +1,126 @@
+"""Estimates from an experiment's runs: of differences between its arms, and of its baseline's lead over chance."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from augworth.analyse.intervals import Estimate, over_seeds, t_quantile
+from augworth.analyse.load import BASELINE, ArmKey, Experiment
+from augworth.analyse.looks import look_share
+from augworth.analyse.samples import CHANCE_AUROC
+from augworth.analyse.study import Metric
+from augworth.analyse.variance import POINTS, ClassEstimates
+
+Terms = Mapping[ArmKey, float]
+"""A contrast: the factor with which each arm's score enters a sum."""
+
+# A baseline has learned something if it beats chance in a one-sided test at this level, and also either
+# doubles chance's score or goes this share of the way from it to a perfect one.
+LEARNED_LEVEL = 0.05
+LEAST_LEAD = 0.05
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Estimates contrasts between the arms of an experiment, each over the seeds that all its arms have."""
+
+    experiment: Experiment
+    sequential: bool
+    """Whether `seeds: auto` chose the seeds."""
+    seeds: float = math.inf
+    """Seeds from this one on are left out."""
+
+    def estimate(self, terms: Terms, split: str | None = None, metric: Metric | None = None) -> Estimate:
+        """On the split on which choices rest and in the experiment's metric, unless others are named."""
+        split, metric = split or self.experiment.split, metric or self.experiment.metric
+        scores = self._scores(terms, split, metric)
+        if not scores:
+            return Estimate()
+        return self._at_its_look(self.experiment.held_out.scorings[split, metric].estimate(scores))
+
+    def gain(self, arm: ArmKey) -> Estimate:
+        """The arm less the baseline, ready to be corrected together with other gains."""
+        split, metric = self.experiment.split, self.experiment.metric
+        scores = self._scores({arm: 1, BASELINE: -1}, split, metric)
+        if not scores:
+            return Estimate()
+        scoring = self.experiment.held_out.scorings[split, metric]
+        return self._at_its_look(scoring.estimate_with_deviations(scores))
+
+    def class_gains(self, arm: ArmKey) -> ClassEstimates | None:
+        """The gain in each class's recall; None without a paired seed."""
+        split = self.experiment.split
+        scores = self._scores({arm: 1, BASELINE: -1}, split, "accuracy")
+        if not scores:
+            return None
+        found = self.experiment.held_out.scorings[split, "accuracy"].by_class(scores)
+        return found._replace(estimate=self._at_its_look(found.estimate))
+
+    def change(self, arm: ArmKey, column: str) -> Estimate:
+        """The arm less the baseline, in a measure that has one value a run."""
+        runs, seeds = self.experiment.runs, self._shared_seeds({arm: 1, BASELINE: -1})
+        ours, baseline = (
+            np.array([runs[each][seed].row.get(column) for seed in seeds], dtype=float)
+            for each in (arm, BASELINE)
+        )
+        return self._at_its_look(over_seeds(ours - baseline))
+
+    def at_chance(self) -> bool:
+        """Whether the baseline has runs, and no held-out split shows that it learned anything."""
+        splits = [split for split in self.experiment.held_out.splits if self._seeds_on({BASELINE: 1}, split)]
+        return bool(splits) and not any(map(self._beats_chance, splits))
+
+    def chance(self, split: str) -> float:
+        """The balanced accuracy of guessing, or its AUROC if that is the metric, in percent."""
+        if self.experiment.metric == "auroc":
+            return POINTS * CHANCE_AUROC
+        labels = np.concatenate([fold.label for fold in self.experiment.held_out.splits[split].values()])
+        return POINTS / len(np.unique(labels))
+
+    def _beats_chance(self, split: str) -> bool:
+        held_out, runs = self.experiment.held_out, self.experiment.runs[BASELINE]
+        if self.experiment.metric == "auroc":
+            scores = self._scores({BASELINE: 1}, split, "auroc")
+            lead = held_out.scorings[split, "auroc"].estimate(
+                {s: each - CHANCE_AUROC for s, each in scores.items()}
+            )
+        else:
+            # By chance, a sample is right as often as its class is predicted. So always saying one class scores 0.
+            hits = self._scores({BASELINE: 1}, split, "accuracy")
+            predicted = np.concatenate([runs[seed].predicted[split] for seed in hits]).astype(int)
+            last_class = max(held_out.labels(split, seed).max() for seed in hits)
+            by_chance = np.bincount(predicted, minlength=last_class + 1) / len(predicted)
+            scores = {seed: each - by_chance[held_out.labels(split, seed)] for seed, each in hits.items()}
+            lead = held_out.scorings[split, "balanced_accuracy"].estimate(scores)
+        chance = self.chance(split)
+        noise = t_quantile(math.inf, 2 * LEARNED_LEVEL) * math.sqrt(lead.unit_variance)
+        return bool(lead.value > max(noise, min(chance, LEAST_LEAD * (POINTS - chance))))
+
+    def _at_its_look(self, estimate: Estimate) -> Estimate:
+        if not self.sequential:
+            return estimate
+        return replace(estimate, look_share=look_share(estimate.seeds, self.experiment.held_out.folds))
+
+    def _shared_seeds(self, terms: Terms) -> list[int]:
+        shared = set.intersection(*(set(self.experiment.runs[arm]) for arm in terms))
+        return sorted(seed for seed in shared if seed < self.seeds)
+
+    def _seeds_on(self, terms: Terms, split: str) -> list[int]:
+        held_out = self.experiment.held_out
+        folds = held_out.splits.get(split, {})
+        return [seed for seed in self._shared_seeds(terms) if held_out.fold_of[seed] in folds]
+
+    def _scores(self, terms: Terms, split: str, metric: Metric) -> dict[int, np.ndarray]:
+        """By seed, the sum of the terms for each sample."""
+        scores = {}
+        for seed in self._seeds_on(terms, split):
+            labels = self.experiment.held_out.labels(split, seed)
+            scores[seed] = np.zeros(len(labels))
+            for arm, factor in terms.items():
+                run = self.experiment.runs[arm][seed]
+                scores[seed] += factor * (
+                    run.auroc[split] if metric == "auroc" else run.predicted[split] == labels
+                )
+        return scores

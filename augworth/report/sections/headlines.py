@@ -1,0 +1,157 @@
+"""A study's verdicts in a few sentences: what was found, why nothing was, and what would settle the rest."""
+
+import math
+
+import numpy as np
+
+from augworth.analyse.contrasts import Contrasts
+from augworth.analyse.findings import Findings
+from augworth.analyse.load import BASELINE, ArmKey
+from augworth.analyse.settling import MOST_SEEDS
+from augworth.report import wording as say
+from augworth.text import counted, listed
+
+VERBS = {
+    "helps": ("helps", "help"),
+    "harms": ("harms", "harm"),
+    "negligible": ("is negligible", "are negligible"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+}
+# With fewer held-out units than this, the headline blames them for what is inconclusive.
+FEW_UNITS = 50
+# A baseline that gives one class this share of its predictions always says it.
+NEARLY_ALWAYS = 0.99
+
+
+def ranked(findings: Findings) -> list[str]:
+    """The augmentations by the gain of their primary test. Those that have no runs yet come last."""
+
+    def loss(arm: ArmKey) -> float:
+        gain = findings.comparisons.gains[arm]
+        return -gain.value if gain.seeds else math.inf
+
+    return [arm.augmentation for arm in sorted(findings.experiment.primary_arms, key=loss)]
+
+
+def headlines(findings: Findings) -> list[str]:
+    """The verdicts of the primary tests, then those at the smallest k."""
+    experiment = findings.experiment
+    if not any(experiment.runs.values()):
+        return []
+    if reasons := without_verdicts(findings):
+        return reasons
+    ends = [experiment.ends_of(name) for name in ranked(findings)]
+    primary, smallest = [arms[-1] for arms in ends], [arms[0] for arms in ends if len(arms) > 1]
+    sentences = [_verdict_sentence(findings, arms) for arms in (primary, smallest) if arms]
+    open_arms = [arm for arm in primary if findings.summary[arm]["verdict"] == "inconclusive"]
+    if open_arms:
+        wants = listed((f"{needs(findings, arm)} for {arm.augmentation}" for arm in open_arms), 4)
+        sentences += too_few(findings)
+        sentences.append(
+            say.opening(findings, f"settling the inconclusive {say.under(primary[0])} would take {wants}.")
+        )
+    return sentences
+
+
+def _verdict_sentence(findings: Findings, arms: list[ArmKey]) -> str:
+    experiment = findings.experiment
+    when = [say.under(arms[0])]
+    if arms[0].regime == "lrr" and findings.outline.lrr_originals == "append":
+        when.append("with more steps")
+    if experiment.metric != "accuracy":
+        when.append(f"in {say.metric_name(findings)}")
+    if experiment.split == "val":
+        when.append("on val")
+    clauses = []
+    for verdict, (singular, plural) in VERBS.items():
+        names = [_with_gain(findings, arm) for arm in arms if findings.summary[arm]["verdict"] == verdict]
+        if names:
+            clauses.append(f"{listed(names)} {plural if len(names) > 1 else singular}")
+    if names := [arm.augmentation for arm in arms if findings.summary[arm]["verdict"] is None]:
+        clauses.append(f"there is no verdict on {listed(names)}, with fewer than two paired seeds")
+    return say.opening(findings, f"{', '.join(when)}: {'; '.join(clauses)}.")
+
+
+def _with_gain(findings: Findings, arm: ArmKey) -> str:
+    gain, diverged = say.signed(findings.comparisons.gains[arm].value), findings.summary[arm]["n_diverged"]
+    caveat = f", with {counted(diverged, 'diverged run')}" if diverged else ""
+    return f"{arm.augmentation} ({gain}{caveat})"
+
+
+def without_verdicts(findings: Findings) -> list[str]:
+    """Why the experiment can have no verdict at all, if so."""
+    experiment, held_out = findings.experiment, findings.experiment.held_out
+    if held_out.files and not held_out.splits:
+        reason = (
+            "every held-out sample is a copy of a training sample, so none is left to score. "
+            "Hold out samples that training does not see."
+        )
+    elif findings.comparisons.at_chance:
+        reason = _at_chance(findings)
+    elif findings.summary[BASELINE]["n_units"] == 1:
+        reason = f"{say.units(findings, 1)} cannot show how a gain varies. Hold out more."
+    else:
+        return []
+    return [say.opening(findings, f"there are no verdicts: {reason}")] if experiment.arms else []
+
+
+def _at_chance(findings: Findings) -> str:
+    experiment, baseline = findings.experiment, findings.summary[BASELINE]
+    split = max(experiment.held_out.splits, key=experiment.held_out.samples)
+    metric, column = (
+        ("AUROC", "auroc") if experiment.metric == "auroc" else ("balanced accuracy", "balanced_acc")
+    )
+    ours, chance = baseline[f"{split}_{column}"], Contrasts(experiment, sequential=False).chance(split)
+    reason = (
+        f"the baseline is at chance. Its {metric} of {say.number(ours, 1)}% is not shown to be clearly above "
+        f"the {say.number(chance, 1)}% of guessing"
+    )
+    predicted = [run.predicted[split] for run in experiment.runs[BASELINE].values() if split in run.predicted]
+    counts = np.bincount(np.concatenate(predicted))
+    if not baseline["n"]:
+        reason += ", as all its runs diverged"
+    elif counts.max() >= NEARLY_ALWAYS * counts.sum():
+        reason += f", and it nearly always says class {experiment.facts[0].classes[counts.argmax()]}"
+    return f"{reason}. Mend the recipe or the data first."
+
+
+def too_few(findings: Findings) -> list[str]:
+    """That the held-out units are too few, where they are and a primary test is inconclusive."""
+    rows = [findings.summary[arm] for arm in findings.experiment.primary_arms]
+    rows = [row for row in rows if row["verdict"] == "inconclusive" and row["n_units"] < FEW_UNITS]
+    if not rows:
+        return []
+    units = say.units(findings, max(row["n_units"] for row in rows))
+    least = min(row["corrected_high"] - row["corrected_low"] for row in rows) / 2
+    sentence = f"the {units} are too few: a gain under {say.number(least, 1)} points would not show."
+    return [say.opening(findings, sentence)]
+
+
+def needs(findings: Findings, arm: ArmKey) -> str:
+    """What would settle an inconclusive arm."""
+    row = findings.summary[arm]
+    if row["seeds_needed"]:
+        return f"about {row['seeds_needed']} seeds"
+    if row["units_needed"]:
+        # It is a rough guide, so it gets two digits.
+        return f"about {say.units(findings, int(float(format(row['units_needed'], '.2g'))))}"
+    return f"over {MOST_SEEDS} seeds"
+
+
+def how_to_settle(study: list[Findings]) -> list[str]:
+    """How to add seeds without peeking, where seeds could settle an arm."""
+    wanting = [row for each in study for row in each.summary.values() if row["limited_by"] == "seeds"]
+    sentences = []
+    if any(row["primary"] for row in wanting):
+        sentences.append(
+            "To add seeds, raise max_seeds: the intervals already allow for that."
+            if study[0].outline.max_seeds
+            else "To add seeds, set seeds: auto, with max_seeds as its limit. Raising seeds by hand until a "
+            "verdict appears gives false ones."
+        )
+    if not all(row["primary"] for row in wanting):
+        sentences.append(
+            "Since seeds: auto follows the most random arm, a smaller k is settled by a study of its own, "
+            "with that k and mrr: false."
+        )
+    return [" ".join(sentences)] if sentences else []
