@@ -2,22 +2,60 @@
 
 import argparse
 import os
+import pkgutil
 import platform
-import subprocess
+import shutil
 import sys
 import tempfile
 import warnings
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.bench import Bench
+from benchmarks.isolation import run_parts
 from benchmarks.timing import table
 
+
+class Part(NamedTuple):
+    """A function in this package that prints its figures or, with `title`, yields the rows of a race."""
+
+    function: str
+    title: str = ""
+    unit: str = "samples/s"
+
+
 PARTS = {
-    "cpu": ("render", "pools", "epochs", "studies", "prepare", "api", "commands", "scaling"),
-    "cuda": ("tests", "render", "epochs", "fast", "studies"),
+    "tests": Part("checks.tests"),
+    "agreement": Part("checks.agreement"),
+    "render": Part("render.rows", "Rendering"),
+    "pools": Part("pools.rows", "Pools"),
+    "epochs": Part("epochs.rows", "Epochs"),
+    "compile": Part("epochs.compiled_rows", "Compiled epochs"),
+    "compile_tests": Part("checks.compile_tests"),
+    "baseline": Part("studies.fast_baseline"),
+    "fast": Part("studies.fast_study"),
+    "studies": Part("studies.rows", "Studies", "runs/min"),
+    "prepare": Part("prepare.rows", "Prepare", "files/s"),
+    "api": Part("api.rows", "Your own code and the Python API"),
+    "commands": Part("commands.show"),
+    "scaling": Part("scaling.show"),
 }
+SUITES = {
+    "cpu": ("render", "pools", "epochs", "compile", "studies", "prepare", "api", "commands", "scaling"),
+    "cuda": (
+        "tests",
+        "agreement",
+        "baseline",
+        "epochs",
+        "render",
+        "studies",
+        "fast",
+        "compile",
+        "compile_tests",
+    ),
+}
+GPU_MINUTES = 8
 OURS_AND_PEERS = "augworth torch torchvision numba kornia albumentations nvidia-dali-cuda130 ffcv litdata"
 
 
@@ -35,72 +73,73 @@ def _hardware(device: str) -> str:
     return f"{processor} ({vectors}){gpu}; Python {platform.python_version()}, {versions}."
 
 
-def _tests(bench: Bench) -> None:
-    pytest = [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu"]
-    if subprocess.run(pytest, cwd=Path(__file__).parents[1]).returncode:
-        sys.exit("The GPU tests fail, so nothing was timed. To time a part all the same, name it.")
-
-
-def _run(part: str, bench: Bench) -> None:
-    from benchmarks import api, commands, epochs, pools, prepare, render, scaling, studies
-
-    races = {
-        "render": ("Rendering", "samples/s", render.rows),
-        "pools": ("Pools", "samples/s", pools.rows),
-        "epochs": ("Epochs", "samples/s", epochs.rows),
-        "studies": ("Studies", "runs/min", studies.rows),
-        "prepare": ("Prepare", "files/s", prepare.rows),
-        "api": ("Your own code and the Python API", "samples/s", api.rows),
-    }
-    others = {"tests": _tests, "fast": studies.fast, "commands": commands.show, "scaling": scaling.show}
-    if part in others:
-        others[part](bench)
-        return
-    title, unit, rows = races[part]
-    table(title, "case", "against the best peer", "target", unit)
-    for row in rows(bench):
-        row.show()
-
-
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    known = "; ".join(f"for {device} {', '.join(parts)}" for device, parts in PARTS.items())
+    known = "; ".join(f"for {device} {', '.join(parts)}" for device, parts in SUITES.items())
     parser.add_argument("parts", nargs="*", help=f"by default all: {known}")
-    parser.add_argument("--device", choices=PARTS, default="cpu")
+    parser.add_argument("--device", choices=SUITES, default="cpu")
     parser.add_argument("--rehearse", action="store_true", help="run cuda's parts on the CPU, on tiny inputs")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--minutes", type=float, help=f"stop a part after this long; for cuda {GPU_MINUTES}")
+    parser.add_argument("--out", type=Path, default=Path("results/benchmarks"), help="gets <part>.md")
     parser.add_argument(
         "--images", type=Path, help="32×32 images in {train,test}/<class>/; for cuda, CIFAR-100"
     )
     parser.add_argument("--photos", type=Path, help="a folder of native-size JPEGs, for prepare")
-    options = parser.parse_args()
-    suite = "cuda" if options.rehearse else options.device
-    if unknown := set(options.parts) - {*PARTS["cpu"], *PARTS["cuda"]}:
-        parser.error(f"unknown part {unknown.pop()}")
-    parts = options.parts or [
-        part for part in PARTS[suite] if part != "fast" or options.images or options.rehearse
-    ]
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    warnings.simplefilter("ignore")
-    import torch
+    # How a part's own process is started: the part, and its scratch folder.
+    parser.add_argument("--within", nargs=2, help=argparse.SUPPRESS)
+    return parser
 
+
+def _run_part(name: str, scratch: Path, options: argparse.Namespace) -> None:
     from benchmarks.data import class_folders
 
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), options.rounds, suite == "cuda", options.rehearse, photos=options.photos)
-        if bench.device == "cuda" and not torch.cuda.is_available():
-            parser.error("torch sees no GPU. Use --rehearse to try these parts on the CPU")
-        if options.rehearse:
-            print("A rehearsal: these figures mean nothing.")
-            bench = replace(bench, rounds=1, images=class_folders(bench.scratch / "tiny", 2))
-        elif options.images:
-            bench = replace(bench, images=options.images.absolute())
-        else:
-            print("Without --images, no study of images is timed.")
-        print(_hardware(bench.device), flush=True)
-        for part in parts:
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                _run(part, replace(bench, scratch=Path(scratch)))
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+    warnings.simplefilter("ignore")
+    scratch.mkdir()
+    if options.rehearse:
+        bench = Bench(scratch, 1, gpu=True, rehearsal=True, images=class_folders(scratch / "tiny", 2))
+    else:
+        images = options.images and options.images.absolute()
+        bench = Bench(scratch, options.rounds, options.device == "cuda", images=images, photos=options.photos)
+    part = PARTS[name]
+    work = pkgutil.resolve_name(f"benchmarks.{part.function}")
+    if part.title:
+        table(part.title, "case", "against the best peer", "target", part.unit)
+        for row in work(bench):
+            row.show()
+    else:
+        work(bench)
+    shutil.rmtree(scratch)
+
+
+def main() -> None:
+    parser = _parser()
+    options = parser.parse_intermixed_args()
+    if options.within:
+        _run_part(options.within[0], Path(options.within[1]), options)
+        return
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}")
+    import torch
+
+    suite = "cuda" if options.rehearse else options.device
+    device = "cpu" if options.rehearse else options.device
+    if device == "cuda" and not torch.cuda.is_available():
+        parser.error("torch sees no GPU. Use --rehearse to try these parts on the CPU")
+    heading = _hardware(device)
+    if options.rehearse:
+        heading += "\nA rehearsal: these figures mean nothing."
+    elif not options.images:
+        heading += "\nWithout --images, no study of images is timed."
+    print(heading, flush=True)
+    minutes = options.minutes or (GPU_MINUTES if suite == "cuda" else None)
+    with tempfile.TemporaryDirectory() as scratch:
+        commands = {
+            part: [sys.executable, "-m", "benchmarks", "--within", part, f"{scratch}/{part}", *sys.argv[1:]]
+            for part in options.parts or SUITES[suite]
+        }
+        sys.exit(not run_parts(commands, options.out, minutes, heading))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from augworth.render.spec import Device, RendererName
 
 @dataclass(frozen=True)
 class Bench:
+    """The options of a call, and a scratch folder for one of its parts."""
+
     scratch: Path
     rounds: int
     gpu: bool = False

@@ -13,6 +13,8 @@ from augworth.store.base import BaseAttributes, BaseStore, SampleFormat, default
 from augworth.store.chunks import Store
 from augworth.store.records import DataFacts
 
+CLASSIC = ["flip", "rotate", "color_jitter"]
+
 
 def crops(count: int, shape: tuple[int, int, int]) -> np.ndarray:
     photos, rng = load_sample_images().images, np.random.default_rng(0)
@@ -56,12 +58,12 @@ class Mapped:
         return self.function(self.items[index])
 
 
-def base_store(path: Path, x: np.ndarray, repeats: int = 1) -> BaseStore:
+def base_store(path: Path, x: np.ndarray, repeats: int = 1, block: int | None = None) -> BaseStore:
     """`x`, `repeats` times over, as the training split, in ten classes."""
     kind = "image" if x.dtype == np.uint8 else "spectrogram"
     form, store = SampleFormat(kind=kind, shape=x.shape[1:], view=x.shape[1:]), Store(path)
     sizes = {"train": len(x) * repeats, "test": 20}
-    block = default_block_size(form, sizes["train"])
+    block = block or default_block_size(form, sizes["train"])
     for split, count in sizes.items():
         samples, label, source = split_arrays(split, count, form, block)
         rows = np.arange(count)

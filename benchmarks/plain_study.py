@@ -18,6 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from augworth.config.load import load_config
 from augworth.store.base import SampleFormat
+from benchmarks.data import Mapped
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
@@ -106,8 +107,17 @@ def run(
         model.eval()
         return torch.cat([forward(batch) for batch in samples.split(256)]).cpu()
 
+    # Workers only pay where a GPU leaves the cores free; a pool changes each epoch, so they cannot persist then.
+    workers = min(os.cpu_count() or 1, 16) if gpu else 0
+
     def each(transform: Transform, samples: torch.Tensor) -> torch.Tensor:
-        return torch.stack([transform(sample) for sample in samples]) if image else transform(samples)
+        if not image:
+            return transform(samples)
+        if workers and len(samples) > recipe.batch_size:
+            return torch.cat(
+                list(DataLoader(Mapped(samples, transform), recipe.batch_size, num_workers=workers))
+            )
+        return torch.stack([transform(sample) for sample in samples])
 
     pool = [each(transforms[own], x) for _ in range(k or 0)]
     append, epoch = bool(k) and study.lrr_originals == "append", 0
@@ -118,8 +128,6 @@ def run(
         0 if k == 0 else study.augment_prob,
         append,
     )
-    # Workers only pay where a GPU leaves the cores free; a pool changes each epoch, so they cannot persist then.
-    workers = min(os.cpu_count() or 1, 16) if gpu else 0
     loader = DataLoader(
         dataset,
         recipe.batch_size,

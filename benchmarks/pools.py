@@ -66,14 +66,21 @@ def rows(bench: Bench) -> Iterator[Row]:
         return in_scratch(scratch, work)
 
     builders = {f"{name} and Zarr": with_zarr(name) for name in ("Kornia", "DALI")}
-    ours = in_scratch(scratch, lambda path: build(base, path, 1))
-    yield Row("building a pool of classic", 2, race({OURS: ours} | builders, rounds))
+    builders[OURS] = in_scratch(scratch, lambda path: build(base, path, 1))
+    yield Row("building a pool of classic", 2, race(builders, rounds))
 
     build(base, path := scratch / "warm.zarr", 1)
     pool, epochs = augworth.open_pool(path), itertools.count()
-    readers = {OURS: lambda: _drain(pool.batches(BATCH, next(epochs)))} | _readers(
-        scratch, pool.x[0], pool.label
-    )
+    ours = {OURS: lambda: _drain(pool.batches(BATCH, next(epochs)))}
+    images, labels = torch.from_numpy(pool.x[0]), torch.from_numpy(pool.label)
+
+    def from_memory() -> float:
+        batches = torch.randperm(SAMPLES).split(BATCH)
+        return _drain((images.index_select(0, rows), labels.index_select(0, rows)) for rows in batches)
+
+    rates = race(ours | {"`index_select` from memory": from_memory}, rounds, 0.3)
+    yield Row("shuffled batches of 256, warm, against no loader at all", 0.7, rates)
+    readers = ours | _readers(scratch, pool.x[0], pool.label)
     yield Row("shuffled batches of 256, warm", 2, race(readers, rounds, 0.3))
     yield _cold(scratch, x, rounds)
 

@@ -13,10 +13,13 @@ import pandas as pd
 import yaml
 
 from augworth.cli.init import create_project
+from augworth.config.load import load_config
 from benchmarks.bench import Bench
 from benchmarks.timing import OURS, Row, line, table, verdict
 
 MOST_ROUNDS = 3
+FAST_MINUTES, FAST_ACCURACY = 10, 60
+REHEARSED_FAST = {"augmentations": ["cutmix"], "k": [1], "train": {"epochs": 1}}
 ARM = ["dataset", "augmentation", "regime"]
 
 
@@ -68,9 +71,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     if not bench.gpu:
         toy = {"run": ["toy"], "device": "cpu", "studies": {"toy": {"seeds": 100}}}
         yield _beside_the_script(bench.scratch, "the toy study, 100 seeds", 10, toy, bench.rounds, share=0.2)
-    if images := bench.images:
-        model, target, batch = ("resnet18", 3, 256) if bench.gpu else ("small_cnn", 2, 64)
-        k, seeds, epochs = (1, 1, 1) if bench.rehearsal else (4, 2, 16)
+    if images := _cifar100(bench) if bench.gpu else bench.images:
+        model, target, batch = ("resnet18", 3, 256) if bench.gpu else ("small_cnn", 3, 64)
+        k, seeds, epochs = (1, 1, 1) if bench.rehearsal else (4, 2, 8 if bench.gpu else 16)
         study = {
             "datasets": ["images"],
             "models": [model],
@@ -85,23 +88,49 @@ def rows(bench: Bench) -> Iterator[Row]:
             "datasets": {"images": {"type": "image_folder", "path": str(images), "size": 32}},
             "studies": {"images": study | {"train": {"epochs": epochs, "batch_size": batch}}},
         }
-        yield _beside_the_script(
-            bench.scratch, f"a {model} study of {images.name}", target, config, bench.rounds
-        )
+        # On all of CIFAR-100, one round is what fits a part's time.
+        rounds = 1 if bench.gpu else bench.rounds
+        yield _beside_the_script(bench.scratch, f"a {model} study of {images.name}", target, config, rounds)
 
 
-def fast(bench: Bench) -> None:
-    """The shipped study `cifar100_fast`, once. Its targets are for one H100."""
-    table("`cifar100_fast`", "measure", "figure", "target")
-    config: dict[str, Any] = {"run": ["cifar100_fast"], "device": bench.device, "renderer": bench.renderer}
-    config["datasets"] = {"cifar100": {"path": str(bench.images)}}
-    if bench.rehearsal:
-        fewer = {"augmentations": ["cutmix"], "k": [1], "seeds": 1, "train": {"epochs": 1}}
-        config["studies"] = {"cifar100_fast": fewer}
+def _cifar100(bench: Bench) -> Path:
+    return bench.images or sys.exit("This part needs CIFAR-100. Pass its folder as --images.")
+
+
+def _one_seed_of_fast(bench: Bench, **keys: Any) -> tuple[Path, float]:
+    """The folder with the tables of `cifar100_fast` under these keys, and the minutes that the call took."""
+    config = {
+        "run": ["cifar100_fast"],
+        "device": bench.device,
+        "renderer": bench.renderer,
+        "datasets": {"cifar100": {"path": str(_cifar100(bench))}},
+        "studies": {"cifar100_fast": (REHEARSED_FAST if bench.rehearsal else {}) | {"seeds": 1} | keys},
+    }
     folder = project(bench.scratch / "fast", config)
-    minutes = timed(folder, "snakemake", "--cores", "all") / 60
-    summary = folder / "results" / "studies" / "cifar100_fast" / "summary.md"
-    baseline = pd.read_csv(summary.with_suffix(".csv")).query("regime == 'none'").test_acc.item()
-    line("time", f"{minutes:.1f} min", f"10 min {verdict(minutes <= 10)}")
-    line("the baseline's accuracy", f"{baseline:.1f}%", f"60% {verdict(baseline >= 60)}")
-    print(f"\n#{summary.read_text('utf-8')}")
+    return folder / "results" / "studies" / "cifar100_fast", timed(folder, "snakemake", "--cores", "all") / 60
+
+
+def fast_baseline(bench: Bench) -> None:
+    """One baseline of the shipped study `cifar100_fast`. A study needs an arm too, so it gets one."""
+    table("A baseline of `cifar100_fast`", "measure", "figure", "target")
+    tables, minutes = _one_seed_of_fast(bench, augmentations=["cutout"], k=[1], mrr=False)
+    run = pd.read_csv(tables / "runs.csv").query("regime == 'none'").squeeze()
+    met = verdict(run.test_acc >= FAST_ACCURACY)
+    line("the baseline's accuracy", f"{run.test_acc:.1f}%", f"{FAST_ACCURACY}% {met}")
+    line("its training", f"{run.seconds:.1f} s", "–")
+    line("the whole call: prepare, it and one arm", f"{minutes:.1f} min", "–")
+
+
+def fast_study(bench: Bench) -> None:
+    """One seed of `cifar100_fast`, as all of them would not fit a part's time. The target is for one H100."""
+    table("`cifar100_fast`", "measure", "figure", "target")
+    tables, minutes = _one_seed_of_fast(bench)
+    seeds = load_config([]).studies["cifar100_fast"].seeds
+    line("one seed", f"{minutes:.1f} min", "–")
+    met = verdict(seeds * minutes <= FAST_MINUTES)
+    line(
+        f"{seeds} times that, which overstates start-up",
+        f"{seeds * minutes:.1f} min",
+        f"{FAST_MINUTES} min {met}",
+    )
+    print(f"\n#{(tables / 'summary.md').read_text('utf-8')}")

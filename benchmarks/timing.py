@@ -12,6 +12,8 @@ OURS = "augworth"
 
 @dataclass(frozen=True)
 class Row:
+    """One line of a table: augworth's rate against its best peer's."""
+
     what: str
     target: float | None
     rates: dict[str, list[float]]
