@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augworth.draw.op import Draws, Op, OpContext, random_integer
+from augworth.draw.ops.custom import calls, takes_margin
 from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
 from augworth.draw.uniforms import Stream, as_unit, keys_for, keys_for_each, shuffled, uniforms
@@ -59,6 +60,7 @@ class Augmentation:
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
         self._last_variant: tuple[int, Draws] = (-1, {})
+        self._keeps_margin = any(map(takes_margin, calls(ops)))
         self._placed = list(self._in_order())
         # A stream of keys for each op's parameters, then one for each position's coin.
         self._streams: list[Stream] = [(*self._stream, placed.prefix) for placed in self._placed]
@@ -98,12 +100,10 @@ class Augmentation:
         """As `draw` where all `variants` are the same, and faster for going through one block by block."""
         return {name: values[rows] for name, values in self.draw_variant(int(variants[0])).items()}
 
-    draw_ahead = draw_cached
-
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""
         steps: list[Primitive] = []
-        if self.context.source != self.context.shape:
+        if self.context.source != self.context.shape and not self._keeps_margin:
             steps.append(Warp(np.tile(IDENTITY, (len(draws["weight"]), 1, 1))))
         for op, _, _, prefix, context in self._placed:
             own = {
@@ -117,13 +117,14 @@ class Augmentation:
         return steps[:cut], steps[cut:]
 
     def _in_order(self) -> Iterator[_PlacedOp]:
-        context = self.context
+        # Up to a user's transform that is handed the stored image, ops work at the stored size.
+        context = replace(self.context, shape=self.context.source) if self._keeps_margin else self.context
         for position, op in enumerate(self.ops):
-            choices = op.choices()
-            # Mixes first, so that they fold into one and a partner skips the other choices; then warps.
-            for number, choice in sorted(enumerate(choices), key=lambda c: (not c[1].mixes, not c[1].warps)):
-                place = f"{position}_{number}" if len(choices) > 1 else f"{position}"
+            for number, choice in op.ordered_choices():
+                place = f"{position}_{number}" if len(op.choices()) > 1 else f"{position}"
                 yield _PlacedOp(choice, position, number, f"op{place}_{choice.name}_", context)
+                if takes_margin(choice):
+                    context = self.context
                 if not choice.warps:
                     context = replace(context, source=context.shape)
 

@@ -1,12 +1,11 @@
 """Checking DALI's output against the CPU renderer's, on this machine and on the user's own samples."""
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
 
 from augworth.draw.augmentation import Augmentation
-from augworth.draw.primitives import HostCall, Mix, Primitive, TimeWarp, Warp
+from augworth.draw.primitives import HostCall, Mix, Primitive, TimeWarp, Warp, stages
 from augworth.draw.samples import centre
 from augworth.errors import AugworthError
 from augworth.render.cpu import CpuRenderer
@@ -34,9 +33,9 @@ def check_agreement(augmentation: Augmentation, dali: Apply) -> None:
         trials.append((f"the chain {', '.join(f'`{op.name}`' for op in ops)}", augmentation))
     for name, trial in trials:
         for steps in trial.lower(trial.draw(np.zeros_like(rows), rows)):
-            for on_host, chain in itertools.groupby(steps, key=lambda step: isinstance(step, HostCall)):
-                if not on_host:
-                    _compare(name, list(chain), originals, shape, dali)
+            for chain, target in stages(steps, samples.form.shape, shape):
+                if not isinstance(chain[0], HostCall):
+                    _compare(name, chain, originals, target, dali)
 
 
 def _compare(

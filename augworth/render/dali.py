@@ -8,7 +8,7 @@ import numpy as np
 from nvidia.dali import Pipeline, fn
 from nvidia.dali.types import DALIDataType, DALIInterpType
 
-from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Roll, TimeWarp, Warp
+from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
 from augworth.errors import AugworthError
 from augworth.render.noise import noise_field, noise_tensor
 from augworth.store.block_cache import BlockCache, DeviceArray
@@ -73,6 +73,9 @@ class DaliRenderer:
         partners: np.ndarray | None,
         shape: tuple[int, ...],
     ) -> DeviceArray:
+        if len(shape) == 2:
+            # A series is rendered as a picture of one row.
+            return self.apply(steps, data[:, None], index, partners, (1, *shape))[:, 0]
         source, dtype = tuple(data.shape[1:]), str(data.dtype).removeprefix("torch.")
         out = self.block_cache.empty((len(index), *shape), dtype)
         batch_size = min(max(_BATCH_BYTES // (_FLOAT_BYTES * math.prod(source)), 1), _BATCH_SAMPLES)
@@ -149,6 +152,8 @@ def _parameters(step: Primitive, source: tuple[int, ...], shape: tuple[int, ...]
             arrays = [step.in_pixels(source, shape, first_centre=0.5)]
         case Colour():
             arrays = [step.matrix, step.pivot]
+        case Rescale():
+            arrays = [step.factor[:, None, None], step.offset[:, None, None]]
         case Fill():
             arrays = [step.box[:, ::2], step.box[:, 1::2] - step.box[:, ::2]]
         case Mix():
@@ -197,6 +202,9 @@ class _Graph:
         offset = fn.reshape(fn.reductions.sum(self.placed(pivot) * mean, axes=1), shape=(1, 1, self.shape[2]))
         return self.stored(fn.coord_transform(x, M=matrix, dtype=DALIDataType.FLOAT) + offset)
 
+    def rescale(self, step: Rescale, x: Node, factor: Node, offset: Node) -> Node:
+        return self.stored(x * self.placed(factor) + self.placed(offset))
+
     def fill(self, step: Fill, x: Node, corner: Node, size: Node) -> Node:
         return fn.erase(x, anchor=corner, shape=size, axis_names="HW", fill_value=list(step.value))
 
@@ -221,6 +229,7 @@ class _Graph:
 _NODES: dict[type, Callable[..., Node]] = {
     Warp: _Graph.warp,
     Colour: _Graph.colour,
+    Rescale: _Graph.rescale,
     Fill: _Graph.fill,
     Mix: _Graph.mix,
     Roll: _Graph.roll,

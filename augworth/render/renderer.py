@@ -1,6 +1,5 @@
 """From draws to variants, through either renderer."""
 
-import itertools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ import numpy as np
 
 from augworth.draw.augmentation import Augmentation
 from augworth.draw.op import Draws
-from augworth.draw.primitives import HostCall, Mix, Primitive
+from augworth.draw.primitives import HostCall, Mix, Primitive, stages
 from augworth.errors import AugworthError
 from augworth.render.agreement import check_agreement
-from augworth.render.callables import call_in_workers
+from augworth.render.callables import apply_calls
 from augworth.render.cpu import CpuRenderer
 from augworth.render.spec import RendererName
 from augworth.store.block_cache import BlockCache, DeviceArray
@@ -130,19 +129,15 @@ class Renderer:
     ) -> DeviceArray:
         if not steps:
             return data[index]
-        for on_host, group in itertools.groupby(steps, key=lambda step: isinstance(step, HostCall)):
-            chain = list(group)
-            if on_host:
+        for chain, target in stages(steps, tuple(data.shape[1:]), shape):
+            if calls := [step for step in chain if isinstance(step, HostCall)]:
                 samples = self.block_cache.to_host(data[index])
-                for call in chain:
-                    assert isinstance(call, HostCall)
-                    call_in_workers(call, samples, self._workers)
-                data = self.block_cache.place(samples)
+                data = self.block_cache.place(apply_calls(calls, samples, target, self._workers))
             else:
                 # Training loads its batches on one thread, and its curves' samples on another.
                 with self._lock:
                     data = self._backend.apply(
-                        chain, data, index, partners if isinstance(chain[0], Mix) else None, shape
+                        chain, data, index, partners if isinstance(chain[0], Mix) else None, target
                     )
             index = np.arange(len(index))
         return data

@@ -6,10 +6,10 @@ from typing import Literal, Self
 from augworth.draw.augmentation import ALGORITHM_VERSION
 from augworth.draw.op import Op
 from augworth.draw.ops import AnyOp
-from augworth.draw.ops.custom import Call
+from augworth.draw.ops.custom import calls
 from augworth.errors import AugworthError
 from augworth.settings import Settings
-from augworth.store.code import fingerprint
+from augworth.store.code import fingerprint, is_unchanged
 
 Device = Literal["cpu", "cuda"]
 RendererName = Literal["cpu", "dali"]
@@ -26,7 +26,7 @@ class AugmentationSpec(Settings):
 
     @classmethod
     def of(cls, ops: Sequence[Op], renderer: RendererName, device: Device) -> Self:
-        paths = [choice.path for op in ops for choice in op.choices() if isinstance(choice, Call)]
+        paths = [call.path for call in calls(ops)]
         return cls(
             ops=list(ops),
             code={module: mark for path in paths for module, mark in fingerprint(path).items()},
@@ -37,7 +37,8 @@ class AugmentationSpec(Settings):
 
     def check_code(self) -> None:
         """Raise if the code was edited after planning: its variants must not get the old code's hash."""
-        if self.of(self.ops, self.renderer, self.rendered_on) != self:
+        paths = [call.path for call in calls(self.ops)]
+        if self.version != ALGORITHM_VERSION or not is_unchanged(paths, self.code):
             raise AugworthError(
                 f"The code behind {', '.join(self.code) or 'this augmentation'} is no longer what its variants "
                 "were specified with. Run the workflow again, and it makes new ones."

@@ -23,6 +23,8 @@ _GPU_CACHE_SHARE = 0.25
 
 def use_device(spec: ArmSpec) -> torch.device:
     """Set torch's threads and kernels for this run, and give the device that it trains on."""
+    # A user's model file may change these settings as it is imported, which only a job's first run would see.
+    spec.model.import_code()
     torch.set_num_threads(spec.recipe.threads)
     if spec.device == "cpu":
         return torch.device("cpu")

@@ -106,7 +106,9 @@ class Training:
         """The network, shared among ranks and compiled where the recipe says so."""
         module: Any = self.network
         if self.loader.ranks > 1:
-            module = nn.parallel.DistributedDataParallel(module)
+            # Such a model may have parameters that the loss does not reach, as an auxiliary head's.
+            is_imported = self.loader.spec.model.type == "import"
+            module = nn.parallel.DistributedDataParallel(module, find_unused_parameters=is_imported)
         if not self.recipe.compile:
             return module
         # A kernel must not depend on which shapes the job met before, or on how many: past its limit,

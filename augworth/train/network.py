@@ -24,6 +24,7 @@ class Network(nn.Module):
 
     def __init__(self, spec: ArmSpec, data: BaseAttributes, seed: int) -> None:
         super().__init__()
+        spec.model.import_code()
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         torch.default_generator.manual_seed(seed)

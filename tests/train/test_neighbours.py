@@ -103,3 +103,17 @@ def test_the_curves_end_where_a_run_alone_would_have_stopped():
     """An overflow in one epoch's summed loss can leave the weights finite."""
     curves = torch.tensor([[2, torch.inf, 1], [2, 5, 1], [2, torch.nan, 1]])
     assert _as_recorded(curves) == [[2, None, None], [2, 5, None], [2, None, None]]
+
+
+def test_first_in_a_job_whose_model_file_sets_torch_up_on_import(tmp_path, bases, monkeypatch):
+    (tmp_path / "own_script.py").write_text(
+        "import torch\n"
+        "torch.manual_seed(42)\n"
+        "torch.set_num_threads(2)\n"
+        "def net(num_classes):\n"
+        "    assert torch.get_num_threads() == 1\n"
+        "    return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(960, num_classes))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    first, later = (trained(arm(tmp_path, bases(), model={"path": "own_script.net"})) for _ in range(2))
+    assert first.numbers == later.numbers

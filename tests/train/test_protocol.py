@@ -55,6 +55,11 @@ def rows_of(x, *candidates):
         ),
         ({"kind": "spectrogram", "shape": (12, 30, 1)}, ["time_roll", "mixup"], {}),
         (POINTS, ["gaussian_noise"], {"model": MLP}),
+        (
+            {"kind": "series", "shape": (30, 2)},
+            ["time_roll", "gaussian_noise", "mixup"],
+            {"renderer": "dali"},
+        ),
         pytest.param(
             {}, RAND_AUGMENT, {"on_top": ["flip", "translate"]}, marks=pytest.mark.xdist_group("workers")
         ),
@@ -248,9 +253,10 @@ def test_ranks_share_out_each_epoch(tmp_path, bases):
         assert np.array_equal(stream(task, base, rank, 2)[0], whole[rank::2])
 
 
-def test_two_processes_match_one(tmp_path, bases):
+@pytest.mark.parametrize("model", [{"type": "mlp"}, {"path": "tests.train.networks.WithUnusedHead"}])
+def test_two_processes_match_one(tmp_path, bases, model):
     # 47 samples in batches of 5 give the ranks uneven shares.
-    options = {"model": {"type": "mlp"}, "batch_size": 5, "optimizer": "sgd", "lr": 0.01}
+    options = {"model": model, "batch_size": 5, "optimizer": "sgd", "lr": 0.01}
     one, two = (trained(arm(tmp_path, bases(train=47), MIXED, 2, gpus=gpus, **options)) for gpus in (1, 2))
     assert two.record.loss_train == pytest.approx(one.record.loss_train, rel=1e-4)
     assert two.record.loss_original == pytest.approx(one.record.loss_original, rel=1e-4)
