@@ -1,4 +1,4 @@
-# From raw data to tables, figures and the report. augworth.plan decides which jobs are left.
+# From raw data to tables, figures and the report. Each file of workflow/rules/ is one stage.
 
 from snakemake.utils import min_version
 
@@ -6,23 +6,27 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/prepare.smk"
-include: "workflow/rules/pool.smk"
-include: "workflow/rules/train.smk"
-include: "workflow/rules/aggregate.smk"
 
 
-rule all:
-    """The studies that `run` selects."""
-    default_target: True
-    input:
-        SHOWCASE or call.targets,
+# A Snakefile that includes this one may have an `all` of its own.
+if not workflow.is_rule("all"):
+
+    rule all:
+        """The report on the studies that `run` selects."""
+        input:
+            f"{RESULTS}/report.html",
 
 
 rule paper:
     """Every study, after downloading what can be downloaded."""
     input:
-        call.targets,
+        call.tables("paper"),
+
+
+rule pools:
+    """The pools of the studies that `run` selects. Nothing is trained."""
+    input:
+        call.pools,
 
 
 for study in call.studies:
@@ -31,15 +35,13 @@ for study in call.studies:
         name:
             study
         input:
-            call.targets,
+            call.tables(study),
 
 
-onstart:
-    call.hand_over()
-
-
-onsuccess:
-    call.clean_up()
+include: "workflow/rules/prepare.smk"
+include: "workflow/rules/pool.smk"
+include: "workflow/rules/train.smk"
+include: "workflow/rules/aggregate.smk"
 
 
 onerror:

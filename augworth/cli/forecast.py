@@ -13,7 +13,7 @@ from augworth.jobs.schedule import Schedule
 from augworth.plan.gpus import try_gpus
 from augworth.plan.plan import Plan, PlannedStudy
 from augworth.plan.pools import free_bytes
-from augworth.text import duration
+from augworth.text import duration, listed
 
 _COLUMNS = ("runs", "done", "jobs", "steps", "disk", "files", "time")
 
@@ -22,7 +22,7 @@ def show_forecast(plan: Plan, *, timed: bool) -> None:
     print(plan.opening())
     # A study bound for a cluster's GPUs can be counted here, but not timed.
     timed &= all(study.engine.device == "cpu" or try_gpus().usable for study in plan.studies if study.pending)
-    forecaster = Forecaster(Schedule(plan).add_everything(), timed=timed)
+    forecaster = Forecaster(Schedule(plan).add_rounds(), timed=timed)
     costs = [_in_parallel(forecaster.cost(study), study) for study in plan.studies]
 
     table = Table(box=box.SIMPLE, show_footer=True)
@@ -34,6 +34,12 @@ def show_forecast(plan: Plan, *, timed: bool) -> None:
     Console(width=120).print(table)
     free = decimal(free_bytes(plan.results.folder))
     print(f"From jobs on, the columns count what is left. {free} of disk is free.")
+    for study, cost in zip(plan.studies, costs, strict=True):
+        if study.to_train and study.most_runs > study.runs:
+            factor = 1 + (study.most_runs - study.runs) / study.to_train
+            limits = [f"{study.most_runs:,} runs", decimal(round(cost.bytes * factor))]
+            limits += [duration(cost.seconds * factor)] if timed else []
+            print(f"That is one round of {study.name}. With all rounds it may come to {listed(limits)}.")
     if timed:
         print(f"Times are for this machine, which has {cpu_count()} cores.")
 

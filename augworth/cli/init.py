@@ -8,6 +8,7 @@ from augworth.shipping import SHIPPED
 _SNAKEFILE = """\
 from augworth.shipping import SNAKEFILE
 
+# As `include:`, but it leaves the report as the default target. Rules of your own can follow.
 workflow.include(SNAKEFILE, overwrite_default_target=True)
 """
 

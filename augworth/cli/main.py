@@ -20,6 +20,7 @@ Studies = Annotated[list[str] | None, typer.Argument(help="Studies, or `paper`. 
 Files = Annotated[
     list[Path] | None, typer.Option("--configfile", help="Merged over config.yaml; may be repeated.")
 ]
+Log = Annotated[Path, typer.Option(help="For warnings, and the cause of a failure.")]
 PoolPath = Annotated[
     Path, typer.Argument(help="A pool: results/pools/<dataset>/<augmentation>-<hash>/seed-<n>.zarr")
 ]
@@ -86,15 +87,96 @@ def _stage(name: str, description: str) -> None:
 _stage("prepare", "Build the base stores, or check and repair those that exist, without Snakemake.")
 _stage("pool", "Build the pools, also those of finished runs, without Snakemake.")
 _stage("train", "Do all that is left, one job after another, without Snakemake.")
-_stage("report", "Build tables, figures and the report from the runs that are finished so far.")
+
+
+@app.command()
+def report(
+    studies: Studies = None,
+    configfile: Files = None,
+    results: Annotated[
+        Path | None,
+        typer.Option(help="Use this results folder or unpacked bundle alone, with no config or data."),
+    ] = None,
+) -> None:
+    """Build tables, figures and the report from the runs that are finished so far."""
+    if results is None:
+        from augworth.cli.stages import load_plan, run_stage
+
+        run_stage("report", load_plan(studies, configfile))
+        return
+    from augworth.jobs.tables import described_contents, make_report, make_tables
+
+    contents = described_contents(results, studies or ())
+    for name in contents.studies:
+        make_tables(results, name)
+    make_report(results, contents)
+    print(f"The report is {results / 'report.html'}.")
+
+
+@app.command()
+def bundle(
+    out: Annotated[Path, typer.Argument(help="The archive to write, such as supplement.zip.")],
+    studies: Annotated[list[str] | None, typer.Argument(help="By default, those of the report.")] = None,
+    configfile: Files = None,
+    results: Annotated[Path | None, typer.Option(help="The results folder; by default the config's.")] = None,
+) -> None:
+    """Pack what `report --results` needs, with no pixels, weights or file names of your data."""
+    from augworth.cli.bundle import write_bundle
+    from augworth.config.load import load_config
+
+    write_bundle(out, results or load_config(configfile or ()).results, studies or [])
+
+
+@app.command()
+def clean(
+    configfile: Files = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them.")] = False,
+) -> None:
+    """List the pools, base stores, checkpoints and weights that no study needs."""
+    from augworth.cli.clean import clean
+    from augworth.config.load import load_config
+
+    clean(load_config(configfile or ()), delete=yes)
 
 
 @app.command(hidden=True)
-def job(marker: Path, threads: int = 1, minutes: float | None = None) -> None:
+def job(marker: Path, log: Log, threads: int = 1, minutes: float | None = None) -> None:
     """Do the job whose file lies beside MARKER, then create MARKER."""
-    from augworth.cli.stages import run_job
+    from augworth.cli.running import logged, run_job
 
-    run_job(marker, threads, minutes)
+    with logged(log):
+        run_job(marker, threads, minutes)
+
+
+@app.command(hidden=True)
+def tables(description: Path, log: Log) -> None:
+    """Make the tables and figures of the study whose study.json is DESCRIPTION."""
+    from augworth.cli.running import logged, noting_failure
+    from augworth.jobs.tables import make_tables
+
+    results, study = description.parents[2], description.parent.name
+    with logged(log), noting_failure(results, study):
+        make_tables(results, study)
+
+
+@app.command(hidden=True)
+def table(path: Path, log: Log) -> None:
+    """Make the one table of a study that PATH names."""
+    from augworth.cli.running import logged
+    from augworth.jobs.tables import make_table
+
+    with logged(log):
+        make_table(path.parents[2], path.parent.name, path.stem)
+
+
+@app.command(hidden=True)
+def page(path: Path, log: Log) -> None:
+    """Write a results folder's report, at PATH."""
+    from augworth.cli.running import logged
+    from augworth.jobs.tables import make_report
+
+    with logged(log):
+        make_report(path.parent)
 
 
 def main() -> None:

@@ -1,71 +1,59 @@
-"""Running jobs: one for Snakemake, or a stage's in turn without it."""
+"""Doing a stage's jobs one after another, without Snakemake."""
 
-import gc
-import logging
 import sys
-import traceback
-from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from augworth.cli.failure import explain
+from joblib import cpu_count
+
+from augworth.cli.running import noting_failure
+from augworth.config.load import load_config
 from augworth.jobs.execute import execute
 from augworth.jobs.gpu_claims import claim_gpus
-from augworth.jobs.job import Job
+from augworth.jobs.job import CollectWork
+from augworth.jobs.schedule import Schedule
+from augworth.jobs.tables import make_tables
+from augworth.plan.plan import Plan
 
-if TYPE_CHECKING:
-    from augworth.plan.plan import Plan
 
-
-def load_plan(studies: list[str] | None, files: list[Path] | None) -> "Plan":
-    from augworth.config.load import load_config
-    from augworth.plan.plan import Plan
-
+def load_plan(studies: list[str] | None, files: list[Path] | None) -> Plan:
     return Plan(load_config(files or ()), studies or ["all"])
 
 
-def run_stage(stage: str, plan: "Plan") -> None:
-    from joblib import cpu_count
-
-    from augworth.jobs.schedule import Schedule
-
+def run_stage(stage: str, plan: Plan) -> None:
     schedule = Schedule(plan)
     match stage:
         case "prepare":
-            for data in plan.data.values():
-                schedule.prepare(data, again=True)
+            schedule.add_base_stores()
         case "pool":
-            schedule.add_all_pools()
+            schedule.add_pools(plan.studies)
         case "train":
             plan.check_hardware()
-            schedule.add_everything()
+            schedule.add_rounds()
         case "report":
-            schedule.add_tables()
-    # One claim for all, as a process cannot change its GPUs once it has used them.
-    largest = max(schedule.jobs.values(), key=lambda job: job.gpu_slots, default=None)
-    with claim_gpus(largest.gpu_slots, largest.cards) if largest else nullcontext():
-        for job in schedule.jobs.values():
-            print(job.summary, file=sys.stderr)
-            execute(job, min(job.threads, cpu_count()))
+            schedule.add_rounds(train=False)
+    if stage in ("train", "report"):
+        schedule.describe()
     if not schedule.jobs:
         print("Nothing to be done.", file=sys.stderr)
+        return
+    # One claim for all, as a process cannot change its GPUs once it has used them.
+    largest = max(schedule.jobs.values(), key=lambda job: job.gpu_slots)
+    with claim_gpus(largest.gpu_slots, largest.cards):
+        _run_jobs(schedule, more_rounds=stage == "train")
 
 
-def run_job(marker: Path, threads: int, minutes: float | None) -> None:
-    """Warnings and the cause of a failure also go to the log, which Snakemake shows from a cluster."""
-    log = marker.with_suffix(".log")
-    handlers: list[logging.Handler] = [logging.StreamHandler(), logging.FileHandler(log, encoding="utf-8")]
-    logging.basicConfig(format="augworth: %(message)s", handlers=handlers)
-    # Importing torch makes a million objects, which the collector would walk over and over.
-    gc.set_threshold(200_000)
-    try:
-        job = Job.model_validate_json(marker.with_suffix(".json").read_bytes())
-        # SLURM hands a job its own GPUs.
-        with claim_gpus(0 if job.cluster else job.gpu_slots, job.cards):
-            execute(job, threads, minutes)
-    except Exception as error:
-        with suppress(OSError), log.open("a", encoding="utf-8") as file:
-            print(explain(error) or traceback.format_exc(), file=file)
-        raise
-    marker.touch()
-    gc.freeze()
+def _run_jobs(schedule: Schedule, *, more_rounds: bool) -> None:
+    done = 0
+    # The end of a round may add jobs.
+    while jobs := list(schedule.jobs.values())[done:]:
+        done += len(jobs)
+        for job in jobs:
+            print(job.summary, file=sys.stderr)
+            with noting_failure(job.results, job.study):
+                execute(job, min(job.threads, cpu_count()))
+                if isinstance(job.work, CollectWork):
+                    if more_rounds:
+                        schedule.end_round(job.study)
+                        schedule.describe()
+                    if not more_rounds or job.study not in schedule.collecting:
+                        make_tables(job.results, job.study)

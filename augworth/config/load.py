@@ -13,7 +13,10 @@ from augworth.config.schema import Config
 from augworth.errors import AugworthError
 from augworth.shipping import SHIPPED
 
-DEFAULTS = SHIPPED / "config.yaml"
+LOCAL = Path("config.yaml")
+DEFAULTS = SHIPPED / LOCAL
+SECTION = "augworth"
+"""In a config that other rules read too, augworth's keys stand under this one."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -29,9 +32,19 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load_config(files: Iterable[str | Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
-    local = [path for path in [Path("config.yaml")] if path.exists() and not path.samefile(DEFAULTS)]
-    layers = [*map(_read, [DEFAULTS, *local, *map(Path, files)]), overrides or {}]
+# As YAML 1.2 has it. PyYAML follows 1.1, where 1e-3 is text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None
+)
+
+
+def load_config(
+    files: Iterable[str | Path] = (), overrides: Mapping[str, Any] | None = None, local: Path | None = LOCAL
+) -> Config:
+    nearby = [local] if local and local.exists() and not local.samefile(DEFAULTS) else []
+    layers = [*map(_read, [DEFAULTS, *nearby, *map(Path, files)]), overrides or {}]
+    if any(SECTION in layer for layer in layers):
+        layers = [layer[SECTION] if SECTION in layer else _our_keys(layer) for layer in layers]
     try:
         config = Config.parse(functools.reduce(_merge, layers))
         found = list(dict.fromkeys(problems(config)))
@@ -43,6 +56,11 @@ def load_config(files: Iterable[str | Path] = (), overrides: Mapping[str, Any] |
     return config
 
 
+def _our_keys(layer: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in layer.items() if key in Config.model_fields}
+
+
+@functools.cache
 def shipped_studies() -> list[str]:
     return list(_read(DEFAULTS)["studies"])
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from augworth.config.schema import Config, Study
+from augworth.config.schema import STUDY_NAME, Config, Study
 from augworth.draw.augmentation import mixes
 from augworth.settings import unknown
 
 # A study's name is a Snakemake target, and these are taken.
-RESERVED = {"all", "auto", "paper", "download", "prepare", "pool", "aggregate", "report", "showcase"} | {
-    f"train_{kind}" for kind in ("baseline", "lrr", "mrr")
-}
+RESERVED = {"all", "auto", "paper", "pools", "download", "try_batch", "prepare", "find_copies", "pool"}
+RESERVED |= {"train_baseline", "train_lrr", "train_mrr", "collect_runs"}
+RESERVED |= {"aggregate", "further_table", "report"}
 
 
 def problems(config: Config) -> Iterator[str]:
@@ -18,7 +18,7 @@ def problems(config: Config) -> Iterator[str]:
         if name != "auto" and name not in config.studies:
             yield f"run: {unknown('study', name, config.studies)}"
     for name, study in config.studies.items():
-        if name in RESERVED or not re.fullmatch(r"\w[\w.-]*", name):
+        if name in RESERVED or not re.fullmatch(STUDY_NAME, name):
             yield f"studies.{name}: use another name, of letters, digits, `_`, `.` and `-`, that no rule has."
         yield from (f"studies.{name}.{problem}" for problem in _of_study(config, study))
 

@@ -17,6 +17,9 @@ from augworth.train.recipe import Recipe
 
 Item = TypeVar("Item")
 
+STUDY_NAME = r"\w[\w.-]*"
+_MOST_SEEDS = 10_000
+
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
@@ -87,7 +90,11 @@ class Study(Settings):
     mrr: bool = Field(
         True, description="Whether each augmentation also gets an arm with unlimited randomness."
     )
-    seeds: int = Field(5, ge=1, le=10_000, description="Seeds 0 to this less one. Verdicts need at least 2.")
+    seeds: Annotated[int, Field(ge=1, le=_MOST_SEEDS)] | Literal["auto"] = Field(
+        5,
+        description="Runs per arm; verdicts need 2. `auto` adds rounds of them until each verdict is settled.",
+    )
+    max_seeds: int = Field(20, ge=2, le=_MOST_SEEDS, description="Where `seeds: auto` stops at the latest.")
     train: Recipe = Field(Recipe(), description="The recipe.")
     augment_prob: float = Field(0.5, gt=0, le=1, description="How often a sample appears as its variant.")
     lrr_originals: Literal["mix", "append"] = Field(
@@ -96,13 +103,22 @@ class Study(Settings):
     base_augmentation: str | None = Field(
         None, description="An augmentation drawn afresh on top of every arm."
     )
-    metric: Metric = Field("accuracy", description="What gains and verdicts are about.")
-    margin: PositiveFloat = Field(1.0, description="The points within which an arm counts as equal to MRR.")
+    metric: Metric | Literal["auto"] = Field(
+        "accuracy",
+        description="What gains and verdicts are about. `auto` is accuracy, balanced where classes are not.",
+    )
+    margin: PositiveFloat = Field(
+        1.0, description="The points within which a gain is negligible, and an arm counts as equal to MRR."
+    )
     learning_curve: Several[PositiveFloat] = Field(
         [],
         description="Multiples of the training size for extra baselines, which give the worth in real samples.",
     )
     published: list[Published] = Field([], description="A paper's figures, to show beside the study's own.")
+
+    @property
+    def most_seeds(self) -> int:
+        return self.max_seeds if self.seeds == "auto" else self.seeds
 
 
 class Cluster(Settings):

@@ -6,12 +6,23 @@ import subprocess
 import time
 
 from augworth.errors import AugworthError
-from augworth.jobs.job import AggregateWork, DownloadWork, Job, PoolWork, PrepareWork, ReportWork, TrainWork
+from augworth.jobs.job import (
+    DownloadWork,
+    HeldOutWork,
+    Job,
+    PoolWork,
+    PrepareWork,
+    TrainWork,
+    TrialWork,
+)
 from augworth.plan.gpus import SLOTS_PER_GPU
-from augworth.plan.outline import stamp_file, write_stamp
 from augworth.progress import Progress, share
+from augworth.store.files import write_text
 
 _POOL_CACHE_BYTES = 2**26
+_TRIAL_SAMPLES = 16
+# A job stops this long before its time limit, to save its state; a short one keeps this share for training.
+_SAVING_SECONDS, _LEAST_TRAINING_SHARE = 300, 0.6
 
 
 def execute(job: Job, threads: int, minutes: float | None = None) -> None:
@@ -22,41 +33,50 @@ def execute(job: Job, threads: int, minutes: float | None = None) -> None:
             from augworth.prepare.download import download
 
             download(item)
+        case TrialWork() as work:
+            from augworth.jobs.trial import try_one_batch
+
+            samples = work.dataset.few_samples(_TRIAL_SAMPLES, work.cache)
+            try_one_batch(samples, work.form, work.classes, work.arms, work.augmentations)
+            write_text(work.passed, "")
         case PrepareWork() as work:
             _prepare(work, threads, progress)
+        case HeldOutWork(stores=stores, cache=cache):
+            from augworth.prepare.held_out import describe_held_out
+
+            for store in stores:
+                describe_held_out(
+                    store.dataset, store.spec, store.base, store.held_out, cache=cache, workers=threads
+                )
         case PoolWork() as work:
             _pool(work, threads, progress)
         case TrainWork() as work:
-            limited = job.cluster and minutes and "SLURM_JOB_ID" in os.environ
-            seconds = 60 * minutes if limited and minutes else math.inf
-            _train(job, work, threads, progress, started + max(seconds - 300, seconds * 0.6))
-        case AggregateWork() as work:
-            _aggregate(work)
-        case ReportWork() as work:
-            from augworth.report.page import write_report
-
-            write_report(work.path, work.folders, work.skipped)
-            write_stamp(work.path.parent, work.stamp, [work.path])
+            limit = 60 * minutes if minutes and job.cluster and "SLURM_JOB_ID" in os.environ else math.inf
+            deadline = started + max(limit - _SAVING_SECONDS, limit * _LEAST_TRAINING_SHARE)
+            _train(job, work, threads, progress, deadline)
 
 
 def _prepare(work: PrepareWork, threads: int, progress: Progress) -> None:
-    from augworth.prepare.build import prepare, prepare_part
+    from augworth.prepare.build import prepare_part, prepare_stores
 
     def advance(done: int, total: int) -> None:
         progress.advance(done / total)
 
-    if work.part:
-        part, parts = work.part
-        prepare_part(
-            work.dataset, work.spec, work.path, workers=threads, part=part, parts=parts, progress=advance
-        )
+    if work.part is None:
+        prepare_stores(work.dataset, work.stores, cache=work.cache, workers=threads, progress=advance)
         return
-    # The store's name is the hash of the data as it was planned, which may be days ago in a queue.
-    if work.dataset.survey(work.cache).spec != work.spec:
-        raise AugworthError(
-            f"The raw data of {work.path.name} has changed since this call began. Run it again."
+    part, parts = work.part
+    for path, spec in work.stores.items():
+        prepare_part(
+            work.dataset,
+            spec,
+            path,
+            cache=work.cache,
+            workers=threads,
+            part=part,
+            parts=parts,
+            progress=advance,
         )
-    prepare(work.dataset, work.spec, work.path, workers=threads, progress=advance)
 
 
 def _pool(work: PoolWork, threads: int, progress: Progress) -> None:
@@ -88,14 +108,3 @@ def _train(job: Job, work: TrainWork, threads: int, progress: Progress, deadline
             # A requeued job is still running to Snakemake, so a run may take any number of time limits.
             subprocess.run(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]], check=False)
         raise AugworthError(str(interruption)) from None
-
-
-def _aggregate(work: AggregateWork) -> None:
-    from augworth.report.build import aggregate_study
-
-    outline, folder = work.outline, work.outline.folder
-    stamp_file(folder).unlink(missing_ok=True)
-    finished = all(record.path.exists() for record in (*outline.runs, *outline.probes))
-    aggregate_study(outline)
-    if finished:
-        write_stamp(folder, work.stamp, (path for path in folder.rglob("[!.]*") if path.is_file()))

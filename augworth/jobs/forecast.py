@@ -8,7 +8,7 @@ import numpy as np
 
 from augworth.draw.op import OpContext
 from augworth.evaluate import sizes
-from augworth.jobs.job import AggregateWork, PoolWork, PrepareWork, TrainWork
+from augworth.jobs.job import CollectWork, PoolWork, PrepareWork, TrainWork
 from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.cost import Pace
@@ -17,7 +17,7 @@ from augworth.plan.pools import PoolSize
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolTask, pixel_bytes
 
 # All measured on the embedded studies.
-_START_SECONDS = {"prepare": 2, "pool": 1.5, "train": 4, "aggregate": 6}
+_START_SECONDS = {"prepare": 2, "pool": 1.5, "train": 4, "collect": 6, "held_out": 1, "trial": 5}
 _METADATA_BYTES, _MANIFEST_LINE_BYTES, _LABEL_AND_SOURCE_BYTES = 500, 55, 28
 _RUN_RECORD_BYTES, _PROBE_RECORD_BYTES, _ARRAYS_HEADER_BYTES = 3000, 600, 4000
 _CLASS_NAME_BYTES, _EPOCH_LOSSES_BYTES, _PREDICTION_BYTES = 12, 57, 6
@@ -58,8 +58,9 @@ class Forecaster:
         for job in (job for job in self._schedule.jobs.values() if job.study == study.name):
             yield Cost(jobs=1, seconds=_START_SECONDS.get(job.work.stage, 0))
             match job.work:
-                case PrepareWork(part=None, path=path):
-                    yield Cost(seconds=job.seconds * job.threads) + _base_store(self._stores[path])
+                case PrepareWork(part=None, stores=stores):
+                    yield Cost(seconds=job.seconds * job.threads)
+                    yield from (_base_store(self._stores[path]) for path in stores)
                 case PoolWork(part=(0, parts), pools=tasks):
                     yield Cost(seconds=job.seconds * parts)
                     yield from map(self._pool, tasks)
@@ -67,7 +68,7 @@ class Forecaster:
                     for arm in arms:
                         weight_bytes, pace = self._measure(pending[arm.runs[0].id].arm)
                         yield from (_run(pending[run.id], weight_bytes, pace) for run in arm.runs)
-                case AggregateWork():
+                case CollectWork():
                     yield _tables(study)
 
     def _measure(self, arm: Arm) -> tuple[int, Pace]:

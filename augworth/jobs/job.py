@@ -2,16 +2,21 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from augworth.analyse.study import StudyOutline
 from augworth.config.schema import AnyDataset, Cluster
+from augworth.plan.arms import Arm
 from augworth.pool.layout import PoolTask
 from augworth.prepare.download import Download
+from augworth.render.spec import AugmentationSpec
+from augworth.store.base import SampleFormat
+from augworth.store.identity import digest
 from augworth.store.records import Frozen
-from augworth.train.spec import ArmTask
+from augworth.train.spec import ArmSpec, ArmTask
+
+_SPARE_MINUTES = 10
 
 
 class DownloadWork(Frozen):
@@ -21,16 +26,64 @@ class DownloadWork(Frozen):
     item: Download
 
 
+class TrialWork(Frozen):
+    """Try users' transforms and models on a few samples."""
+
+    stage: Literal["trial"] = "trial"
+    dataset: AnyDataset
+    cache: Path
+    form: SampleFormat
+    classes: int
+    arms: list[ArmSpec]
+    augmentations: list[AugmentationSpec]
+
+    @classmethod
+    def of(cls, arms: list[Arm], cache: Path) -> "TrialWork":
+        """With one arm for each model, and each augmentation once."""
+        data = arms[0].data
+        used = (spec for arm in arms for spec in (arm.spec.augmentation, *arm.probed.values()) if spec)
+        return cls(
+            dataset=data.source,
+            cache=cache,
+            form=data.info.form,
+            classes=data.info.classes,
+            arms=list({arm.model: arm.spec for arm in arms}.values()),
+            augmentations=list({spec.model_dump_json(): spec for spec in used}.values()),
+        )
+
+    @property
+    def passed(self) -> Path:
+        """The file that says so."""
+        return self.cache / f"tried-{digest(self.model_dump(mode='json', exclude={'cache'}))}"
+
+
 class PrepareWork(Frozen):
-    """Decode raw data into a base store."""
+    """Decode raw data into the base stores of its folds."""
 
     stage: Literal["prepare"] = "prepare"
     dataset: AnyDataset
-    spec: dict[str, Any]
-    path: Path
+    stores: dict[Path, dict[str, Any]]
+    """Each with its specification."""
     cache: Path
     part: tuple[int, int] | None = None
-    """Which share of how many; None finishes the store."""
+    """Which share of how many; None finishes the stores."""
+
+
+class StoreTask(Frozen):
+    """A finished base store, and the file that is to describe its held-out samples."""
+
+    dataset: AnyDataset
+    spec: dict[str, Any]
+    base: Path
+    held_out: Path
+
+
+class HeldOutWork(Frozen):
+    """Find the groups and copies among held-out samples."""
+
+    stage: Literal["held_out"] = "held_out"
+    stores: list[StoreTask]
+    cache: Path
 
 
 class PoolWork(Frozen):
@@ -50,38 +103,31 @@ class TrainWork(Frozen):
     checkpoint_seconds: float
 
 
-class AggregateWork(Frozen):
-    """Make a study's tables and figures."""
+class CollectWork(Frozen):
+    """No work: it only waits for a round of a study's runs."""
 
-    stage: Literal["aggregate"] = "aggregate"
-    outline: StudyOutline
-    stamp: str
+    stage: Literal["collect"] = "collect"
 
 
-class ReportWork(Frozen):
-    """Write the HTML report."""
-
-    stage: Literal["report"] = "report"
-    path: Path
-    folders: list[Path]
-    skipped: dict[str, str]
-    stamp: str
+Work = DownloadWork | TrialWork | PrepareWork | HeldOutWork | PoolWork | TrainWork | CollectWork
 
 
-Work = Annotated[
-    DownloadWork | PrepareWork | PoolWork | TrainWork | AggregateWork | ReportWork,
-    Field(discriminator="stage"),
-]
+def job_file(results: Path, key: str, suffix: str) -> Path:
+    """A job's `.json`, or the `.done` that marks its end."""
+    return results / "jobs" / f"{key}{suffix}"
 
 
 class Job(Frozen):
     """One process's work, with the resources that it needs."""
 
+    results: Path
+    study: str
+    """The first that needs it."""
     rule: str
     name: str
+    """A hash of the work."""
     summary: str
-    study: str | None = None
-    work: Work
+    work: Work = Field(discriminator="stage")
     after: list[str] = []
     """The keys of the jobs that it waits for."""
     threads: int = 1
@@ -97,14 +143,14 @@ class Job(Frozen):
 
     @property
     def key(self) -> str:
-        return f"{self.rule}/{self.name}"
+        return f"{self.study}/{self.rule}/{self.name}"
 
     def memory_request(self, attempt: int) -> int:
         wanted = self.mem_mb * 2 ** (attempt - 1)
         return min(wanted, round(self.cluster.max_memory_gb * 1000)) if self.cluster else wanted
 
     def minutes_request(self, attempt: int) -> int:
-        wanted = math.ceil(10 + 2 * self.seconds / 60) * 2 ** (attempt - 1)
+        wanted = math.ceil(_SPARE_MINUTES + 2 * self.seconds / 60) * 2 ** (attempt - 1)
         return min(wanted, self.cluster.max_minutes) if self.cluster else wanted
 
     def slurm_request(self) -> dict[str, str | int | None]:

@@ -7,13 +7,19 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-LONGEST_JOB = 1800.0
-_JOBS_PER_STUDY = 16
+# Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue.
+_SHORTEST_JOB, _SHORTEST_SLOW_JOB, _LONGEST_JOB = 30.0, 300.0, 1800.0
+_JOBS_PER_STUDY, _MOST_PARTS = 16, 64
 
 
 def job_seconds(study_seconds: float, *, slow_start: bool) -> float:
-    """Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue."""
-    return min(max(study_seconds / _JOBS_PER_STUDY, 300 if slow_start else 30), LONGEST_JOB)
+    shortest = _SHORTEST_SLOW_JOB if slow_start else _SHORTEST_JOB
+    return min(max(study_seconds / _JOBS_PER_STUDY, shortest), _LONGEST_JOB)
+
+
+def parts_of(seconds: float, target: float) -> int:
+    """Into how many jobs to cut one piece of work."""
+    return min(max(math.floor(seconds / target), 1), _MOST_PARTS)
 
 
 def packs(items: list[Item], cost: Callable[[Item], float], target: float) -> Iterator[list[Item]]:

@@ -1,32 +1,39 @@
-"""What the Snakefile needs: the jobs of this call, as markers and resources.
+"""What the Snakefile asks of augworth: which jobs a study needs, and what each waits for.
 
-Whether a thing is done is read from the hashes on disk. A rule's only output is a marker in a folder
-that is new for each call, so Snakemake never deletes a result, and no lock or half-written output of a
-killed call stands in the next one's way.
+Whether a base store, a pool or a run is done is read from its hash on disk. Snakemake deletes a job's outputs
+when it starts or fails, so the rules that make those declare only a marker, and lose nothing to a kill.
 """
 
 import functools
 import os
-import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
+from filelock import FileLock, Timeout
 
-from augworth.config.load import load_config
+from augworth.config.schema import Config
 from augworth.errors import AugworthError
-from augworth.jobs.job import Job
-from augworth.jobs.schedule import Schedule
+from augworth.jobs.job import Job, job_file
+from augworth.jobs.schedule import Schedule, priority
+from augworth.jobs.tables import study_lock
+from augworth.jobs.workflow_config import config_reader
+from augworth.plan.cost import aggregate_mb
+from augworth.plan.description import DESCRIPTION_FILE, study_folder
 from augworth.plan.gpus import SLOTS_PER_GPU
-from augworth.plan.plan import Plan
+from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.selection import select
 from augworth.shipping import SNAKEFILE
 from augworth.store.files import write_text
 
-FOLDER = ".snakemake/augworth"
+Wildcards = Any
+InputFunction = Callable[[Wildcards], list[str]]
+
+_SLURM_RESOURCES = ("slurm_account", "slurm_partition", "gpu", "nodes", "gpu_model")
 
 
 @contextmanager
@@ -34,102 +41,201 @@ def _plainly() -> Iterator[None]:
     """Snakemake would bury the message in a traceback."""
     try:
         yield
-    except AugworthError as error:
+    except (AugworthError, OSError) as error:
         print(f"augworth: {error}", file=sys.stderr, flush=True)
         os._exit(1)
 
 
 class Invocation:
-    """One call of Snakemake. On a compute node it only reads the job's file."""
+    """One call of Snakemake. A study is planned when a rule first needs it; a compute node plans nothing."""
 
-    def __init__(self, workflow: Any) -> None:
-        self._workflow, self._token = workflow, secrets.token_hex(4)
-        self._jobs: dict[str, Job] = {}
-        self.studies: list[str] = []
-        if workflow.is_main_process:
-            with _plainly():
-                self.config = load_config(
-                    workflow.config_settings.configfiles, workflow.config_settings.config
-                )
-            self.studies = list(self.config.studies)
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow, self._is_main = workflow, workflow.is_main_process
+        self._locks: dict[str, FileLock] = {}
+        self._scheduled: set[str] = set()
+        self._handed_over: set[str] = set()
+        self._config = Config()
+        # A job in a queue needs no more than `results`, and must outlive a config that is being edited.
+        with _plainly() if self._is_main else suppress(AugworthError):
+            self._read_config = config_reader(workflow, config)
+            self._config = self._read_config()
+        self.results, self.studies = self._config.results, list(self._config.studies)
 
-    def targets(self, wildcards: Any) -> list[str]:
-        """Every target rule asks for this: one plan serves all the targets that the user named."""
-        awaited = {key for job in self._planned.values() for key in job.after}
-        last = [self._marker(self._token, key) for key in self._planned if key not in awaited]
+    def tables(self, target: str) -> InputFunction:
+        """The summaries of `all`, of `paper` or of one study."""
+
+        def summaries(wildcards: Wildcards) -> list[str]:
+            names = self._schedule_rounds(target) if self._is_main else []
+            return [str(study_folder(self.results, name) / "summary.csv") for name in names]
+
+        return summaries
+
+    def description(self, study: str, checkpoint: Any) -> str | list[str]:
+        """The study's description, once `checkpoint` has ended its last round. Until then that raises."""
+        path = study_folder(self.results, study) / DESCRIPTION_FILE
+        if not self._is_main:
+            return []
+        self._schedule_rounds(study)
+        while job := self._schedule.collecting.get(study):
+            # Snakemake does not run a job for a missing output alone while the files downstream exist, and a
+            # Snakefile has no public way to say that they are out of date.
+            self._workflow.dag.forcefiles.add(self._marker(job.key))
+            checkpoint.get(study=study, job=job.name)
+            self._schedule.end_round(study)
+            self._start_rounds()
+        return [] if self._workflow.touch and not path.exists() else str(path)
+
+    def pools(self, wildcards: Wildcards) -> list[str]:
+        """The markers of the jobs that fill the selected studies' pools."""
+        markers = list(map(self._marker, self._pool_jobs)) if self._is_main else []
         # A target with no input at all would run, instead of leaving nothing to be done.
-        return last or [str(SNAKEFILE)]
+        return markers or [str(SNAKEFILE)]
 
-    def hand_over(self) -> None:
-        for key, job in self._planned.items():
-            write_text(Path(FOLDER, self._token, f"{key}.json"), job.model_dump_json())
+    def after(self, rule: str, *earlier_rules: str) -> InputFunction:
+        """For a job of `rule`, the markers of those jobs of `earlier_rules` that it waits for."""
 
-    def clean_up(self) -> None:
-        shutil.rmtree(Path(FOLDER, self._token), ignore_errors=True)
+        def markers(wildcards: Wildcards) -> list[str]:
+            keys = self._job(rule, wildcards).after if self._is_main else []
+            return [self._marker(key) for key in keys if key.split("/")[1] in earlier_rules]
 
-    def inputs(self, wildcards: Any) -> list[str]:
-        return [self._marker(wildcards.call, key) for key in self.job(wildcards).after]
+        return markers
 
-    def job(self, wildcards: Any) -> Job:
-        key = f"{wildcards.kind}/{wildcards.job}"
-        if key not in self._jobs:
-            self._jobs[key] = Job.model_validate_json(
-                Path(FOLDER, wildcards.call, f"{key}.json").read_bytes()
-            )
-        return self._jobs[key]
+    def job(self, rule: str, field: str) -> Callable[[Wildcards], Any]:
+        return lambda wildcards: getattr(self._job(rule, wildcards), field)
 
-    def of_job(self, name: str) -> Callable[[Any], Any]:
-        return lambda wildcards: getattr(self.job(wildcards), name)
-
-    def resources(self) -> dict[str, Callable[..., Any]]:
-        def slurm(name: str) -> Callable[[Any], Any]:
-            return lambda wildcards: self.job(wildcards).slurm_request()[name]
+    def resources(self, rule: str) -> dict[str, Callable[..., Any]]:
+        def slurm(name: str) -> Callable[[Wildcards], Any]:
+            return lambda wildcards: self._job(rule, wildcards).slurm_request()[name]
 
         return {
-            "mem_mb": lambda wildcards, attempt: self.job(wildcards).memory_request(attempt),
-            "runtime": lambda wildcards, attempt: self.job(wildcards).minutes_request(attempt),
-            "gpu_slots": self.of_job("gpu_slots"),
-            **{
-                name: slurm(name)
-                for name in ("slurm_account", "slurm_partition", "gpu", "nodes", "gpu_model")
-            },
+            "mem_mb": lambda wildcards, attempt: self._job(rule, wildcards).memory_request(attempt),
+            "runtime": lambda wildcards, attempt: self._job(rule, wildcards).minutes_request(attempt),
+            "gpu_slots": self.job(rule, "gpu_slots"),
+            **{name: slurm(name) for name in _SLURM_RESOURCES},
         }
 
-    def showcase(self) -> dict[str, list[str]]:
-        """For `snakemake --report`: the tables and figures of each study that has them."""
-        if not any(argument.partition("=")[0] == "--report" for argument in sys.argv):
-            return {}
-        folders = {name: self.config.results / "studies" / name for name in self.studies}
-        found = {
-            name: [*folder.glob("*.csv"), *folder.glob("figures/*.png")] for name, folder in folders.items()
-        }
-        return {name: sorted(map(str, files)) for name, files in found.items() if files}
+    def tables_mb(self, wildcards: Wildcards) -> int:
+        return aggregate_mb(self._schedule.plan.study(wildcards.study).arms) if self._is_main else 0
+
+    def tables_priority(self, wildcards: Wildcards) -> int:
+        return priority(self._schedule.plan.study(wildcards.study), "aggregate") if self._is_main else 0
 
     @functools.cached_property
-    def _planned(self) -> dict[str, Job]:
+    def _schedule(self) -> Schedule:
         workflow = self._workflow
-        targets = [name for name in ("all", "paper", *self.studies) if name in workflow.dag_settings.targets]
+        # Read again, for a `configfile:` that comes after augworth's rules.
+        config = self._read_config()
+        if config.results != self.results:
+            raise AugworthError(
+                "`results` is set after augworth's rules are defined. Put `configfile:` first."
+            )
+        # A kill leaves Snakemake's lock and its marks on half-written tables behind, and the same command must go
+        # on from there. These are --nolock and --rerun-incomplete, which a Snakefile has no public way to ask for.
+        # Locks of our own, which end with their process, keep two calls apart.
+        workflow.persistence.lock = workflow.persistence.noop
+        workflow.dag_settings.force_incomplete = True
         # A dry run has no executor to ask, so the SLURM profile also says it with a resource.
         on_cluster = workflow.non_local_exec or "on_cluster" in (
             workflow.resource_settings.default_resources or ()
         )
-        # As --nolock. No two calls share an output, and of two that end together one fails to remove the locks.
-        workflow.persistence.lock = workflow.persistence.noop
-        with _plainly():
-            plan = Plan(self.config, targets or ["all"], on_cluster=on_cluster)
-            plan.check_hardware()
-            self._jobs |= (jobs := Schedule(plan).add_everything().jobs)
-        print(plan.opening(), file=sys.stderr, flush=True)
-        if not on_cluster:
-            limits = {
-                "mem_mb": psutil.virtual_memory().available // 10**6,
-                "gpu_slots": SLOTS_PER_GPU * max((len(job.cards) for job in jobs.values()), default=0),
-            }
-            for name, limit in limits.items():
-                if limit and name not in workflow.global_resources:
-                    workflow.register_resource(name, limit)
-        return jobs
+        return Schedule(Plan(config, (), on_cluster=on_cluster))
 
-    @staticmethod
-    def _marker(token: str, key: str) -> str:
-        return f"{FOLDER}/{token}/{key}.done"
+    @functools.cached_property
+    def _pool_jobs(self) -> list[str]:
+        with _plainly():
+            studies = self._plan("all")
+            keys = [] if self._workflow.touch else self._schedule.add_pools(studies)
+        self._hand_over()
+        return keys
+
+    @property
+    def _executes(self) -> bool:
+        workflow = self._workflow
+        return workflow.executor_plugin is not None and not workflow.dryrun and not workflow.touch
+
+    def _plan(self, target: str) -> list[PlannedStudy]:
+        plan = self._schedule.plan
+        names = select(plan.config, [target])
+        if self._executes:
+            self._lock(names)
+        if new := plan.add(names):
+            plan.check_hardware()
+            print(plan.opening(new), file=sys.stderr, flush=True)
+        return list(map(plan.study, names))
+
+    def _schedule_rounds(self, target: str) -> list[str]:
+        with _plainly():
+            studies = self._plan(target)
+            new = [study for study in studies if study.name not in self._scheduled]
+            self._scheduled.update(study.name for study in new)
+            if self._workflow.touch:
+                _touch_summaries(new)
+            elif new:
+                self._schedule.add_rounds(new)
+                self._start_rounds()
+        return [study.name for study in studies]
+
+    def _start_rounds(self) -> None:
+        if self._executes:
+            self._schedule.describe()
+        self._hand_over()
+
+    def _lock(self, names: Iterable[str]) -> None:
+        """One call at a time works on a study. What earlier calls left of its jobs then goes."""
+        may_wait = not self._locks
+        for name in sorted(set(names) - self._locks.keys()):
+            lock = self._locks[name] = study_lock(self.results, name)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if not may_wait:
+                    # The other call may be waiting for a study that this one holds.
+                    raise AugworthError(
+                        f"Another call is working on {name}. Try again once it ends."
+                    ) from None
+                print(
+                    f"augworth: waiting for another call that works on {name}.", file=sys.stderr, flush=True
+                )
+                lock.acquire()
+            shutil.rmtree(self.results / "jobs" / name, ignore_errors=True)
+
+    def _hand_over(self) -> None:
+        """Write each new job to its file, and tell Snakemake what this machine has for them."""
+        schedule, workflow = self._schedule, self._workflow
+        for key in schedule.jobs.keys() - self._handed_over:
+            job = schedule.jobs[key]
+            self._handed_over.add(key)
+            if self._executes:
+                write_text(job_file(self.results, key, ".json"), job.model_dump_json())
+            limits = {"mem_mb": _available_mb(), "gpu_slots": SLOTS_PER_GPU * len(job.cards)}
+            for name, limit in limits.items():
+                if limit and not job.cluster and name not in workflow.global_resources:
+                    # As --resources, which a Snakefile has no public way to default.
+                    workflow.register_resource(name, limit)
+
+    def _job(self, rule: str, wildcards: Wildcards) -> Job:
+        key = f"{wildcards.study}/{rule}/{wildcards.job}"
+        if self._is_main:
+            return self._schedule.jobs[key]
+        return _read_job(job_file(self.results, key, ".json"))
+
+    def _marker(self, key: str) -> str:
+        return str(job_file(self.results, key, ".done"))
+
+
+def _touch_summaries(studies: list[PlannedStudy]) -> None:
+    """For --touch. Snakemake does not see that a record is newer than the tables, so it would not touch them."""
+    for study in studies:
+        summary = study.outline.folder / "summary.csv"
+        if summary.exists() and not study.has_current_tables():
+            summary.touch()
+
+
+@functools.cache
+def _read_job(path: Path) -> Job:
+    return Job.model_validate_json(path.read_bytes())
+
+
+@functools.cache
+def _available_mb() -> int:
+    return psutil.virtual_memory().available // 10**6

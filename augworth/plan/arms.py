@@ -1,8 +1,8 @@
 """A study, expanded into its arms and runs."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from augworth.config.schema import Config, Study
 from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
+from augworth.draw.ops.custom import settle_margins
 from augworth.errors import AugworthError
 from augworth.plan.engines import Engine
 from augworth.pool.layout import PoolSpec
@@ -23,13 +24,18 @@ from augworth.train.spec import ArmSpec, probe_spec, side_by_side
 
 @dataclass(frozen=True)
 class SurveyedDataset:
-    """A dataset of the config, with what is known of its base store before that is built."""
+    """A dataset of the config, or one of its folds, with what is known of its base store before that is built."""
 
     name: str
     source: Dataset
     info: DatasetInfo
-    id: str
+    folds: int
     path: Path
+    held_out: Path
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.info.spec)
 
     @property
     def train_samples(self) -> int:
@@ -60,11 +66,13 @@ class Arm:
     model: str
     augmentation: str
     samples: int
-    run_ids: list[str]
-    """By seed."""
+    run_ids: dict[int, str]
+    """By seed. With folds, these are the seeds that hold out the fold of `data`."""
     fraction: float = 1.0
     probed: dict[str, AugmentationSpec] = field(default_factory=dict)
     """For the baseline: the augmentations that it is measured under."""
+    probe_ids: dict[tuple[str, int], str] = field(default_factory=dict)
+    """The records of those measurements, by augmentation and seed."""
 
     @cached_property
     def calls_user_code(self) -> bool:
@@ -89,9 +97,17 @@ class Arm:
         regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
         return f"{slug(self.augmentation)}{regime}-seed{seed}"
 
-    def probe_ids(self, name: str) -> list[str]:
-        spec = self.probed[name].spec()
-        return [digest(probe_spec(run_id, spec)) for run_id in self.run_ids]
+    def up_to(self, seeds: Mapping[tuple[str, str, str], int]) -> "Arm":
+        """With no more seeds than its dataset, model and augmentation have in `seeds`."""
+
+        def is_wanted(augmentation: str, seed: int) -> bool:
+            return seed < seeds[self.data.name, self.model, augmentation]
+
+        return replace(
+            self,
+            run_ids={seed: run for seed, run in self.run_ids.items() if is_wanted(self.augmentation, seed)},
+            probe_ids={key: probe for key, probe in self.probe_ids.items() if is_wanted(*key)},
+        )
 
 
 def check_fit(config: Config, name: str, datasets: list[SurveyedDataset]) -> None:
@@ -122,19 +138,24 @@ def expand(config: Config, study: Study, datasets: list[SurveyedDataset], engine
         for data in datasets
         for model in study.models
         for arm in _arms(config, study, data, model, engine)
+        if arm.run_ids
     ]
 
 
 def _arms(config: Config, study: Study, data: SurveyedDataset, model: str, engine: Engine) -> Iterator[Arm]:
     source, recipe = config.models[model].source, config.recipe(study, model)
-    code = source.code()
+    form = data.info.form
+    code, seeds = source.code(), range(data.info.fold or 0, study.most_seeds, data.folds)
     if recipe.precision == "auto":
         recipe = recipe.model_copy(update={"precision": "bfloat16" if engine.device == "cuda" else "float32"})
 
-    def specify(name: str) -> AugmentationSpec:
-        return AugmentationSpec.of(config.ops(data.name)[name], engine.renderer, engine.device)
+    def specify(name: str, *, on_top: bool = False) -> AugmentationSpec:
+        # Under a base augmentation the others keep the stored shape, and it alone crops to the view.
+        crops = on_top or not study.base_augmentation
+        ops = settle_margins(config.ops(data.name)[name], has_margin=crops and form.shape != form.view)
+        return AugmentationSpec.of(ops, engine.renderer, engine.device)
 
-    def arm(name: str, samples: int, recipe: Recipe, about: dict[str, Any], **keys: Any) -> Arm:
+    def arm(name: str, samples: int, recipe: Recipe, **keys: Any) -> Arm:
         spec = ArmSpec(
             data=data.id,
             train_size=data.source.train_size if samples == data.train_samples else samples,
@@ -142,35 +163,35 @@ def _arms(config: Config, study: Study, data: SurveyedDataset, model: str, engin
             model_code=code,
             recipe=recipe,
             device=engine.device,
-            side_by_side=side_by_side(source, data.info.form, samples, recipe),
+            side_by_side=side_by_side(source, form, samples, recipe, data.blocks(samples)),
             base_augmentation=base,
             **keys,
         )
         identity = spec.identity()
-        run_ids = [digest(identity | {"seed": seed}) for seed in range(study.seeds)]
-        return Arm(spec, data, model, name, samples, run_ids, **about)
+        run_ids = {seed: digest(identity | {"seed": seed}) for seed in seeds}
+        return Arm(spec, data, model, name, samples, run_ids)
 
-    base = specify(study.base_augmentation) if study.base_augmentation else None
+    base = specify(study.base_augmentation, on_top=True) if study.base_augmentation else None
     augmentations, size = {name: specify(name) for name in study.augmentations}, data.train_samples
-    baseline = arm("none", size, recipe, {"probed": augmentations}, regime="none", k=0)
-    yield baseline
+    baseline = arm("none", size, recipe, regime="none", k=0)
+    written = {name: augmentation.spec() for name, augmentation in augmentations.items()}
+    probe_ids = {
+        (name, seed): digest(probe_spec(run_id, spec))
+        for name, spec in written.items()
+        for seed, run_id in baseline.run_ids.items()
+    }
+    yield replace(baseline, probed=augmentations, probe_ids=probe_ids)
     for name, augmentation in augmentations.items():
         prob = None if study.lrr_originals == "append" else study.augment_prob
         for k in sorted(study.k):
             lrr = {"regime": "lrr", "k": k, "lrr_originals": study.lrr_originals, "augment_prob": prob}
-            yield arm(name, size, recipe, {}, augmentation=augmentation, **lrr)
+            yield arm(name, size, recipe, augmentation=augmentation, **lrr)
         if study.mrr:
             mrr = {"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob}
-            yield arm(name, size, recipe, {}, augmentation=augmentation, **mrr)
+            yield arm(name, size, recipe, augmentation=augmentation, **mrr)
     for fraction in study.learning_curve:
         # As many steps as the baseline, so that only the amount of data differs.
         samples = round(fraction * size)
         epochs = max(round(baseline.spec.steps(size) / (len(recipe.batch_edges(samples)) - 1)), 1)
-        yield arm(
-            "none",
-            samples,
-            recipe.model_copy(update={"epochs": epochs}),
-            {"fraction": fraction},
-            regime="none",
-            k=0,
-        )
+        scaled = arm("none", samples, recipe.model_copy(update={"epochs": epochs}), regime="none", k=0)
+        yield replace(scaled, fraction=fraction)

@@ -1,17 +1,28 @@
 """What a call has left to do: each selected study's arms, set against what is on disk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from augworth.analyse.study import StudyOutline
 from augworth.config.schema import Config, Study
+from augworth.errors import AugworthError
 from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
 from augworth.plan.cost import Pace, guessed_pace, probe_seconds, run_seconds
+from augworth.plan.description import (
+    DESCRIPTION_FILE,
+    ReportContents,
+    StudyDescription,
+    analysis_code,
+    read_contents,
+    read_description,
+    read_stamp,
+)
 from augworth.plan.engines import Engine, allowed_engines, best_engine, check_engine
-from augworth.plan.outline import outline, probe_path
+from augworth.plan.outline import outline
 from augworth.plan.results import Results
-from augworth.plan.selection import select
+from augworth.plan.selection import select, skipped_studies
+from augworth.prepare.memo import memo
 from augworth.store.identity import digest
 from augworth.train.spec import ProbeTask
 
@@ -44,6 +55,9 @@ class PlannedStudy:
     arms: list[Arm]
     pending: list[PendingRun]
     outline: StudyOutline
+    description: StudyDescription
+    most_runs: int
+    """More than `runs` where `seeds: auto` may yet add some."""
 
     @property
     def runs(self) -> int:
@@ -51,11 +65,30 @@ class PlannedStudy:
 
     @property
     def to_train(self) -> int:
-        return sum(pending.trains for pending in self.pending)
+        return sum(run.trains for run in self.pending)
 
     @cached_property
     def seconds(self) -> float:
         return sum(run.seconds() for run in self.pending)
+
+    @property
+    def datasets(self) -> list[SurveyedDataset]:
+        """Those of its datasets' folds that some run holds out."""
+        return list({(arm.data.name, arm.data.id): arm.data for arm in self.arms}.values())
+
+    def has_current_tables(self) -> bool:
+        """Whether its folder holds the tables of all its runs, and no record is newer."""
+        folder = self.outline.folder
+        stamp = read_stamp(folder)
+        if self.pending or not stamp or not stamp.finished or stamp.stamp != self.description.stamp:
+            return False
+        inputs = [folder / DESCRIPTION_FILE, *(data.held_out for data in self.datasets)]
+        if not all(path.exists() for path in inputs):
+            return False
+        written = (folder / "summary.csv").stat().st_mtime
+        return all(
+            record.path.stat().st_mtime <= written for record in (*self.outline.runs, *self.outline.probes)
+        )
 
 
 class Plan:
@@ -65,61 +98,131 @@ class Plan:
         self, config: Config, targets: Iterable[str] = ("all",), *, on_cluster: bool = False
     ) -> None:
         self.config, self.on_cluster, self.results = config, on_cluster, Results(config.results)
-        self.data: dict[str, SurveyedDataset] = {}
+        self._surveyed: dict[str, list[SurveyedDataset]] = {}
+        self._planned: dict[str, PlannedStudy] = {}
+        self._asked: list[str] = []
         self._slower_because: str | None = None
-        chosen, self.skipped = select(config, targets)
-        self.studies = [self._study(name) for name in chosen]
+        self.add(select(config, targets))
+
+    @property
+    def studies(self) -> list[PlannedStudy]:
+        """Those that the call asked for."""
+        return [self._planned[name] for name in self._asked]
+
+    def add(self, names: Iterable[str]) -> list[PlannedStudy]:
+        """Ask for these studies too, and give those that are new."""
+        new = [self.study(name) for name in names if name not in self._asked]
+        self._asked += [study.name for study in new]
+        return new
+
+    def study(self, name: str) -> PlannedStudy:
+        if name not in self._planned:
+            self._planned[name] = self._plan(name)
+        return self._planned[name]
+
+    def next_round(self, name: str) -> PlannedStudy | None:
+        """Once a study's pending runs are done: the same with more seeds, if `seeds: auto` wants them."""
+        before = self._planned[name]
+        if before.runs == before.most_runs:
+            return None
+        self.results.look_again()
+        after = self._plan(name, before.engine)
+        if after.runs == before.runs:
+            return None
+        self._planned[name] = after
+        return after
 
     def surveyed(self) -> list[SurveyedDataset]:
-        return list(self.data.values())
+        """Each fold of each dataset that the call's studies use."""
+        return list({data.path: data for study in self.studies for data in study.datasets}.values())
 
     def check_hardware(self) -> None:
         for study in self.studies:
             if study.pending:
-                gpus = max(pending.arm.spec.recipe.gpus for pending in study.pending)
+                gpus = max(run.arm.spec.recipe.gpus for run in study.pending)
                 check_engine(study.name, study.engine, gpus, on_cluster=self.on_cluster)
 
-    def opening(self) -> str:
-        lines = []
-        for study in self.studies:
-            device = "the GPU" if study.engine.device == "cuda" else "the CPU"
-            state = (
-                f"{study.to_train:,} of {study.runs:,} runs to train"
-                if study.pending
-                else f"all {study.runs:,} runs done"
-            )
-            lines.append(f"{study.name}: {state}, on {device} with the {study.engine.renderer} renderer.")
+    def report_contents(self) -> ReportContents:
+        """The call's studies, and those of earlier calls that the config still selects."""
+        config, earlier = self.config, read_contents(self.results.folder)
+        selected = set(config.studies if "auto" in config.run else config.run)
+        if earlier and earlier.run == config.run:
+            selected |= {*earlier.studies, *earlier.outdated}
+        studies, outdated = list[str](), list[str]()
+        for name in dict.fromkeys([*(name for name in config.run if name != "auto"), *config.studies]):
+            if name in self._asked:
+                studies.append(name)
+            elif name in selected and self.results.study(name).exists():
+                (studies if self._is_described(name) else outdated).append(name)
+        skipped = {name: why for name, why in self.skipped.items() if name not in studies + outdated}
+        return ReportContents(run=config.run, studies=studies, outdated=outdated, skipped=skipped)
+
+    @cached_property
+    def skipped(self) -> dict[str, str]:
+        return skipped_studies(self.config)
+
+    def opening(self, studies: list[PlannedStudy] | None = None) -> str:
+        """What a call says before it starts on these studies."""
+        lines = list(map(_state, studies or self.studies))
         if self._slower_because:
             lines.append(self._slower_because)
-        for why in dict.fromkeys(self.skipped.values()):
-            names = " and ".join(name for name, reason in self.skipped.items() if reason == why)
+        skipped = {name: why for name, why in self.skipped.items() if name not in self._asked}
+        for why in dict.fromkeys(skipped.values()):
+            names = " and ".join(name for name, reason in skipped.items() if reason == why)
             lines.append(f"{names}: skipped. {why}".replace("\n", "\n  "))
-        return "\n".join(
-            ["augworth", *(f"  {line}" for line in lines), f"  The report goes to {self.results.report}."]
-        )
+        return "\n  ".join(["augworth", *lines, f"The report goes to {self.results.report}."])
 
-    def _survey(self, name: str) -> SurveyedDataset:
-        if name not in self.data:
-            source = self.config.datasets[name].source
-            survey = source.survey(self.results.cache)
-            base_id = digest(survey.spec)
-            self.data[name] = SurveyedDataset(name, source, survey, base_id, self.results.base(name, base_id))
-        return self.data[name]
+    def _is_described(self, name: str) -> bool:
+        """Whether the study's folder is about the study as the config and the data now make it."""
+        try:
+            found = read_description(self.results.study(name))
+            return found is not None and found.outline == self.study(name).description.outline
+        except AugworthError:
+            return False
 
-    def _study(self, name: str) -> PlannedStudy:
-        study = self.config.studies[name]
-        datasets = [self._survey(dataset) for dataset in study.datasets]
+    def _survey(self, name: str) -> list[SurveyedDataset]:
+        if name not in self._surveyed:
+            source, results = self.config.datasets[name].source, self.results
+            folds = source.describe(results.cache)
+            self._surveyed[name] = [
+                SurveyedDataset(
+                    name,
+                    source,
+                    info,
+                    len(folds),
+                    results.base(name, digest(info.spec)),
+                    results.held_out(name, info.held_out_id),
+                )
+                for info in folds
+            ]
+        return self._surveyed[name]
+
+    def _plan(self, name: str, engine: Engine | None = None) -> PlannedStudy:
+        study, results = self.config.studies[name], self.results
+        datasets = [fold for dataset in study.datasets for fold in self._survey(dataset)]
         check_fit(self.config, name, datasets)
-        engine, arms = self._choose_engine(study, datasets)
-        pending = [pending for arm in arms for pending in self._pending(arm)]
-        return PlannedStudy(name, engine, arms, pending, outline(self.config, name, arms, self.results))
+        engine, arms = self._choose_engine(
+            study, datasets, [engine] if engine else allowed_engines(self.config)
+        )
+        most_runs = sum(len(arm.run_ids) for arm in arms)
+        if study.seeds == "auto":
+            arms = self._up_to_the_next_look(name, arms)
+        pending = [run for arm in arms for run in self._pending(arm)]
+        expected = outline(self.config, name, arms, results)
+        pools = (results.pool(arm, seed) for arm in arms if arm.spec.regime == "lrr" for seed in arm.run_ids)
+        description = StudyDescription.of(
+            expected, [*(arm.data.path for arm in arms), *pools], results.folder
+        )
+        return PlannedStudy(name, engine, arms, pending, expected, description, most_runs)
 
-    def _choose_engine(self, study: Study, datasets: list[SurveyedDataset]) -> tuple[Engine, list[Arm]]:
+    def _choose_engine(
+        self, study: Study, datasets: list[SurveyedDataset], allowed: list[Engine]
+    ) -> tuple[Engine, list[Arm]]:
         """Under `auto`, a study stays with the device and renderer of most of its finished runs."""
-        finished, done = self.results.finished, dict.fromkeys(allowed_engines(self.config), 0)
-        for engine in done if finished else ():
+        finished, done = self.results.finished, dict.fromkeys(allowed, 0)
+        for engine in allowed if finished else ():
             arms = expand(self.config, study, datasets, engine)
-            recorded = [run_id in finished for arm in arms for run_id in arm.run_ids]
+            recorded = [run_id in finished for arm in arms for run_id in arm.run_ids.values()]
             if all(recorded):
                 return engine, arms
             done[engine] = sum(recorded)
@@ -128,18 +231,43 @@ class Plan:
         self._slower_because = problem or self._slower_because
         return engine, expand(self.config, study, datasets, engine)
 
-    def _pending(self, arm: Arm) -> Iterable[PendingRun]:
-        finished, probe_ids = self.results.finished, {name: arm.probe_ids(name) for name in arm.probed}
-        for seed, run_id in enumerate(arm.run_ids):
+    def _up_to_the_next_look(self, name: str, arms: list[Arm]) -> list[Arm]:
+        """`seeds: auto`: the arms with just the seeds that the records so far call for."""
+        everything = outline(self.config, name, arms, self.results)
+
+        def look() -> list[tuple[str, str, str, int]]:
+            from augworth.analyse.sequential import seeds_wanted
+
+            return [(*key, seeds) for key, seeds in seeds_wanted(everything).items()]
+
+        # Remembered, as a call with nothing to do would otherwise read every prediction.
+        files = {path for run in everything.runs for path in (run.path, run.held_out) if path}
+        present = sorted((path.name, path.stat().st_mtime_ns) for path in files if path.exists())
+        key = digest([everything.model_dump(mode="json"), present, analysis_code()])
+        rows = memo(self.results.cache / f"looks-{key}.memo", look)
+        wanted = {(dataset, model, augmentation): seeds for dataset, model, augmentation, seeds in rows}
+        arms = [arm.up_to(wanted) for arm in arms]
+        return [arm for arm in arms if arm.run_ids]
+
+    def _pending(self, arm: Arm) -> Iterator[PendingRun]:
+        finished = self.results.finished
+        for seed, run_id in arm.run_ids.items():
             probes = [
-                ProbeTask(
-                    id=ids[seed],
-                    path=probe_path(self.results, arm, name, seed, ids[seed]),
-                    name=name,
-                    augmentation=arm.probed[name],
-                )
-                for name, ids in probe_ids.items()
-                if ids[seed] not in finished
+                ProbeTask(id=probe_id, path=self.results.probe(arm, name, seed), name=name, augmentation=spec)
+                for name, spec in arm.probed.items()
+                if (probe_id := arm.probe_ids.get((name, seed))) and probe_id not in finished
             ]
             if probes or run_id not in finished:
                 yield PendingRun(arm, seed, run_id not in finished, probes)
+
+
+def _state(study: PlannedStudy) -> str:
+    device = "the GPU" if study.engine.device == "cuda" else "the CPU"
+    runs = (
+        f"{study.to_train:,} of {study.runs:,} runs to train"
+        if study.pending
+        else f"all {study.runs:,} runs done"
+    )
+    more = study.pending and study.most_runs > study.runs
+    rounds = f" Later rounds may bring that to {study.most_runs:,}." if more else ""
+    return f"{study.name}: {runs}, on {device} with the {study.engine.renderer} renderer.{rounds}"

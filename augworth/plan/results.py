@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from augworth.plan.arms import Arm
+from augworth.plan.description import study_folder
 from augworth.store.identity import HASH_LENGTH, slug
 
 
@@ -26,20 +27,34 @@ class Results:
             if name.endswith(".json") and not name.startswith(".")
         }
 
-    def record(self, record_id: str, dataset: str, model: str, label: str) -> Path:
-        if record_id in self.finished:
-            return Path(self.finished[record_id])
-        name = f"runs/{slug(dataset)}/{slug(model)}/{label}-{record_id}.json"
-        return self._planned.setdefault(record_id, self.folder / name)
+    def look_again(self) -> None:
+        """After jobs have written records."""
+        vars(self).pop("finished", None)
+
+    def run(self, arm: Arm, seed: int) -> Path:
+        return self._record(arm.run_ids[seed], arm, arm.label(seed))
+
+    def probe(self, arm: Arm, augmentation: str, seed: int) -> Path:
+        return self._record(arm.probe_ids[augmentation, seed], arm, f"{slug(augmentation)}-probe-seed{seed}")
 
     def base(self, dataset: str, base_id: str) -> Path:
-        found = sorted(self.folder.glob(f"base/*-{base_id}"))
-        return self._planned.setdefault(
-            base_id, found[0] if found else self.folder / f"base/{slug(dataset)}-{base_id}"
-        )
+        return self._by_hash("base", dataset, base_id)
+
+    def held_out(self, dataset: str, held_out_id: str) -> Path:
+        return self._by_hash("held_out", dataset, f"{held_out_id}.npz")
 
     def pool(self, arm: Arm, seed: int) -> Path:
         return self.pools / f"{slug(arm.data.name)}/{slug(arm.augmentation)}-{arm.pool_id}/seed-{seed}.zarr"
 
     def study(self, name: str) -> Path:
-        return self.folder / "studies" / name
+        return study_folder(self.folder, name)
+
+    def _record(self, record_id: str, arm: Arm, label: str) -> Path:
+        if record_id in self.finished:
+            return Path(self.finished[record_id])
+        name = f"runs/{slug(arm.data.name)}/{slug(arm.model)}/{label}-{record_id}.json"
+        return self._planned.setdefault(record_id, self.folder / name)
+
+    def _by_hash(self, kind: str, name: str, ending: str) -> Path:
+        found = min(self.folder.glob(f"{kind}/*-{ending}"), default=None)
+        return self._planned.setdefault(ending, found or self.folder / f"{kind}/{slug(name)}-{ending}")

@@ -8,26 +8,29 @@ from augworth.errors import AugworthError
 from augworth.settings import unknown
 
 
-def select(config: Config, targets: Iterable[str]) -> tuple[list[str], dict[str, str]]:
-    """The studies to run, and those skipped with the reason. A target is `all`, `paper` or a study."""
-    chosen: list[str] = []
-    skipped: dict[str, str] = {}
-    shipped = shipped_studies()
+def select(config: Config, targets: Iterable[str]) -> list[str]:
+    """A target is `all`, `paper` or a study. The first two pass over shipped studies that have no data."""
+    chosen = []
     for target in (name for each in targets for name in (config.run if each == "all" else [each])):
-        if target not in ("auto", "paper", *config.studies):
+        several = target in ("auto", "paper")
+        if not several and target not in config.studies:
             raise AugworthError(unknown("study", target, config.studies))
-        for name in config.studies if target in ("auto", "paper") else [target]:
-            problem = _lacking(config, name, may_download=target != "auto")
+        for name in config.studies if several else [target]:
+            problem = lacking_data(config, name, may_download=target != "auto")
             if problem is None:
                 chosen.append(name)
-            elif target in ("auto", "paper") and name in shipped:
-                skipped[name] = problem
-            else:
+            elif not (several and name in shipped_studies()):
                 raise AugworthError(f"The study {name} has no data. {problem}")
-    return list(dict.fromkeys(chosen)), {name: why for name, why in skipped.items() if name not in chosen}
+    return list(dict.fromkeys(chosen))
 
 
-def _lacking(config: Config, study: str, *, may_download: bool) -> str | None:
+def skipped_studies(config: Config) -> dict[str, str]:
+    """Those that `run: auto` passes over, with the reason."""
+    names = shipped_studies() if "auto" in config.run else []
+    return {name: problem for name in names if (problem := lacking_data(config, name, may_download=False))}
+
+
+def lacking_data(config: Config, study: str, *, may_download: bool) -> str | None:
     for name in config.studies[study].datasets:
         source = config.datasets[name].source
         if (problem := source.missing()) and not (may_download and source.downloads()):

@@ -38,6 +38,22 @@ def tiny(**study):
     }
 
 
+def points(**study):
+    """A study that trains in a moment."""
+    keys = {"datasets": ["circles"], "models": ["mlp"], "augmentations": ["aligned"], "k": [2]}
+    keys["train"] = {"epochs": 30, "batch_size": 16, "lr": 0.01}
+    return {"run": ["dots"], "device": "cpu", "studies": {"dots": keys | study}}
+
+
+def rounds():
+    """One augmentation wrecks the task and is settled at once. The other's small effect takes more seeds."""
+    config = points(
+        augmentations=["wreck", "aligned"], k=[], seeds="auto", max_seeds=15, augment_prob=1, margin=0.05
+    )
+    config["augmentations"] = {"wreck": [{"gaussian_noise": {"scale": 50}}]}
+    return config | {"datasets": {"circles": {"test_samples": 20_000}}}
+
+
 class Project:
     def __init__(self, folder, config=None):
         self.folder, self.results = Path(folder), Path(folder) / "results"
@@ -72,7 +88,7 @@ class Project:
 
     def jobs(self):
         with chdir(self.folder):
-            return list(Schedule(self.plan()).add_everything().jobs.values())
+            return list(Schedule(self.plan()).add_rounds().jobs.values())
 
     def command(self, stage, *studies):
         """In this process, which has torch loaded already."""

@@ -17,7 +17,7 @@ from augworth.plan.plan import Plan
 from augworth.prepare.dataset import DatasetInfo
 from augworth.prepare.sources.imagenet import Imagenet
 from augworth.store.base import SampleFormat
-from tests.jobs.project import Project, executable, tiny
+from tests.jobs.project import Project, executable, rounds, tiny
 
 PROFILE = ["--profile", "workflow/profiles/slurm", "--slurm-status-command", "squeue"]
 PROFILE += ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
@@ -54,8 +54,17 @@ def same_as_local(project, config, study):
 def test_an_embedded_study_gives_on_slurm_what_it_gives_locally(tmp_path):
     project = Project(tmp_path, TOY)
     output = project.snakemake(*PROFILE, cores=())
-    assert output.count("has been submitted with SLURM jobid") == 6
+    assert output.count("has been submitted with SLURM jobid") == 7
     same_as_local(project, TOY, "toy")
+
+
+@slow
+@slurm
+def test_rounds_of_seeds_follow_one_another_on_slurm(tmp_path):
+    project = Project(tmp_path, rounds())
+    project.snakemake(*PROFILE, cores=())
+    assert project.table("dots").seed.max() > 5
+    same_as_local(project, rounds(), "dots")
 
 
 @slurm
@@ -63,8 +72,8 @@ def test_only_the_jobs_that_use_a_gpu_ask_for_one(tmp_path):
     """The node has no GPU, so `sbatch` is noted, and made to run the job as an empty one."""
     noted = tmp_path / "sbatch.log"
     script = f"""echo "$@" >> '{noted}'
-kind=$(echo "$@" | sed -E 's/.*kind=([a-z_]+).*/\\1/')
-for job in .snakemake/augworth/*/$kind/*.json; do touch "${{job%.json}}.done"; done
+kind=$(echo "$@" | sed -E 's/.*rule_([a-z_]+)_wildcards.*/\\1/')
+for job in results/jobs/*/$kind/*.json; do touch "${{job%.json}}.done"; done
 exec {shutil.which("sbatch")} --parsable --job-name "$3" --output=/dev/null --mem=1 --wrap true"""
     cluster = {"gpu_model": "a100", "partition": "main", "gpu_partition": "accelerated", "max_minutes": 7}
     project = Project(tmp_path / "project", tiny() | {"device": "auto", "cluster": cluster})
@@ -75,12 +84,12 @@ exec {shutil.which("sbatch")} --parsable --job-name "$3" --output=/dev/null --me
     requests = {
         re.search(r"rule_([a-z_]+?)_wildcards", line)[1]: line for line in noted.read_text().splitlines()
     }
-    assert set(requests) == {"prepare", "pool", "train_baseline", "train_lrr", "train_mrr"}
+    assert set(requests) == {"prepare", "find_copies", "pool", "train_baseline", "train_lrr", "train_mrr"}
     for rule, line in requests.items():
         options = line.partition("--wrap")[0]
         assert re.search(r"-t 7 .*--mem \d+ .*--requeue", options)
         for option in ("--gpus=a100:1", "--nodes=1", "-p accelerated"):
-            assert (option in options) == (rule != "prepare")
+            assert (option in options) == (rule not in ("prepare", "find_copies"))
 
 
 def long_run(epochs):
@@ -119,11 +128,11 @@ def test_the_papers_studies_fit_a_cluster(tmp_path, monkeypatch):
     form = SampleFormat(kind="image", shape=(256, 256, 3), view=(224, 224, 3))
     monkeypatch.setattr(Imagenet, "missing", lambda self: None)
     monkeypatch.setattr(
-        Imagenet, "survey", lambda *_: DatasetInfo({}, form, {"train": 1_281_167, "test": 50_000}, 1000)
+        Imagenet, "describe", lambda *_: [DatasetInfo({}, form, {"train": 1_281_167, "test": 50_000}, 1000)]
     )
     with chdir(tmp_path):
         plan = Plan(load_config((), {"disk_budget_gb": 10_000}), ["paper"], on_cluster=True)
-        jobs = list(Schedule(plan).add_everything().jobs.values())
+        jobs = list(Schedule(plan).add_rounds().jobs.values())
     assert len(plan.studies) == 7
     assert len(jobs) < 2000
     for rule in ("prepare", "pool"):

@@ -172,7 +172,7 @@ def test_the_forecast_is_near_what_is_then_written(tmp_path):
     project = Project(tmp_path, config)
     with chdir(tmp_path):
         plan = project.plan()
-        forecast = Forecaster(Schedule(plan).add_everything(), timed=True).cost(plan.studies[0])
+        forecast = Forecaster(Schedule(plan).add_rounds(), timed=True).cost(plan.studies[0])
     project.command("train")
     files = [file for file in project.results.rglob("*") if file.is_file()]
     assert forecast.bytes == pytest.approx(sum(file.stat().st_size for file in files), rel=0.1)

@@ -8,7 +8,6 @@ import pytest
 
 from augworth.cli.stages import load_plan, run_stage
 from augworth.errors import AugworthError, DamagedError
-from augworth.jobs import execute
 from augworth.plan import engines
 from augworth.plan.gpus import GpuTrial
 from augworth.render import spec as render_spec
@@ -46,7 +45,7 @@ def settings():
 @pytest.fixture(scope="module", autouse=True)
 def without_figures():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(execute, "_aggregate", lambda work: None)
+        patch.setattr("augworth.cli.stages.make_tables", lambda *arguments: None)
         patch.setattr("augworth.report.page.write_report", lambda *arguments: None)
         yield
 

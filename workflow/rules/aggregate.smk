@@ -1,26 +1,83 @@
-# A study's tables and figures, from its run records.
-use rule prepare as aggregate with:
-    output:
-        marker("aggregate"),
+# Before its first job, a call writes results/studies/<study>/study.json, which lists the study's runs, and removes
+# the tables that this outdates. Until there are new ones, the report says that the study is unfinished.
 
 
-# One page for all the studies.
-use rule prepare as report with:
+checkpoint collect_runs:
+    """Wait for a round of a study's runs. Under `seeds: auto`, their records decide whether another follows."""
+    input:
+        trial=call.after("collect_runs", "try_batch"),
+        held_out=call.after("collect_runs", "find_copies"),
+        runs=call.after("collect_runs", "train_baseline", "train_lrr", "train_mrr"),
     output:
-        marker("report"),
+        touch(f"{JOBS}/collect_runs/{{job}}.done"),
+    priority: call.job("collect_runs", "priority")
+    params:
+        summary=call.job("collect_runs", "summary"),
+    message:
+        "{params.summary}"
+
+
+rule aggregate:
+    """A study's tables and figures, from the run records and held-out files that its description lists."""
+    input:
+        description=lambda wildcards: call.description(wildcards.study, checkpoints.collect_runs),
+    output:
+        runs=report(f"{STUDY}/runs.csv", category="{study}"),
+        summary=report(f"{STUDY}/summary.csv", category="{study}"),
+        markdown=f"{STUDY}/summary.md",
+        latex=f"{STUDY}/summary.tex",
+        figures=report(directory(f"{STUDY}/figures"), patterns=["{figure}.png"], category="{study}"),
+    log:
+        f"{LOGS}/aggregate.log",
+    priority: call.tables_priority
+    conda:
+        same_environment
+    resources:
+        mem_mb=call.tables_mb,
+    params:
+        python=PYTHON,
+    message:
+        "{wildcards.study}: tables and figures"
+    shell:
+        "{params.python:q} -m augworth tables {input.description:q} --log {log:q}"
+
+
+rule further_table:
+    """A table that only some studies have. `aggregate` writes these too; this rule lets another depend on one."""
+    input:
+        summary=f"{STUDY}/summary.csv",
+    output:
+        table=f"{STUDY}/{{table,classes|randomness|separation|learning_curve|real_samples|published}}.csv",
+    log:
+        f"{LOGS}/{{table}}.log",
+    conda:
+        same_environment
+    params:
+        python=PYTHON,
+    shell:
+        "{params.python:q} -m augworth table {output.table:q} --log {log:q}"
+
+
+rule report:
+    """One page on all the studies that results/report.json names."""
+    input:
+        summaries=call.tables("all"),
+    output:
+        page=f"{RESULTS}/report.html",
+    log:
+        f"{RESULTS}/logs/report.log",
+    conda:
+        same_environment
+    params:
+        python=PYTHON,
+    message:
+        "write {output.page}"
+    shell:
+        "{params.python:q} -m augworth page {output.page:q} --log {log:q}"
 
 
 localrules:
+    collect_runs,
     aggregate,
+    further_table,
     report,
-
-
-SHOWCASE = []
-for study, files in call.showcase().items():
-    SHOWCASE += files
-
-    rule:
-        name:
-            f"showcase_{study}"
-        output:
-            [report(file, category=study) for file in files],
