@@ -104,7 +104,7 @@ class Study(Settings):
         None, description="An augmentation drawn afresh on top of every arm."
     )
     metric: Metric | Literal["auto"] = Field(
-        "accuracy",
+        "auto",
         description="What gains and verdicts are about. `auto` is accuracy, balanced where classes are not.",
     )
     margin: PositiveFloat = Field(
