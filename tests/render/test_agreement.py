@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 import augworth
-from augworth.draw.primitives import Colour, Fill, Mix, Noise, Roll, TimeWarp, Warp
+from augworth.draw.primitives import Colour, Fill, Mix, Noise, Rescale, Roll, TimeWarp, Warp
 from augworth.errors import AugworthError
 from augworth.jobs.execute import execute
 from augworth.jobs.job import Job, PoolWork
@@ -42,6 +42,7 @@ def plant(dali, monkeypatch):
         ({}, ["mixup", "gaussian_noise"], Noise, "gaussian_noise"),
         (SPECTROGRAM, AUDIO, Roll, "time_roll"),
         (SPECTROGRAM, AUDIO, TimeWarp, "spec_augment"),
+        ({"kind": "series", "shape": (30, 2)}, ["time_shift", "level_shift"], Rescale, "level_shift"),
         ({"kind": "points", "shape": (2,)}, ["mixup", "uniform_noise"], Noise, "uniform_noise"),
     ],
 )
@@ -147,6 +148,7 @@ def test_no_valid_chain_is_refused(harsh, dali, device):
         (("spectrogram", (32, 3000, 1), -80, 0), ["spec_augment", "mixup"]),
         (("spectrogram", (32, 431, 1), 1e4, 1e4 + 1), ["spec_augment", "gaussian_noise"]),
         (("spectrogram", (32, 431, 1), 0, 0), ["spec_augment"]),
+        (("series", (500, 6), 0, 0.002), ["amplitude_scale", "time_shift", "gaussian_noise", "mixup"]),
     ],
 )
 def test_sharp_edges_in_large_samples_are_not_refused(harsh, dali, device, samples, ops):
