@@ -44,6 +44,8 @@ def load(tmp_path, monkeypatch):
             "models.small_cnn.train: unknown key `learning_rate`",
         ),
         (STUDY % "train: {lr: .nan}", "finite"),
+        (STUDY % "seeds: many", "should be 'auto', not 'many'"),
+        (STUDY.replace("mine", "pools") % "", "use another name"),
         (STUDY % "k: [0]", "studies.mine.k[0]"),
         (STUDY % "k: [33]", "Lower k, or raise train.epochs"),
         (STUDY % "base_augmentation: mixup", "cannot mix"),
@@ -99,6 +101,13 @@ def test_a_model_overrides_the_studys_recipe_and_a_dataset_its_augmentations(loa
     recipe = config.recipe(config.studies["digits"], "small_cnn")
     assert (recipe.optimizer, recipe.decay, recipe.epochs) == ("sgd", 0, 64)
     assert [config.ops(name)["aligned"][0].scale for name in ("circles", "moons")] == [0.1, [0.2, 0.4]]
+
+
+def test_an_exponent_is_a_number_unless_it_is_quoted(load):
+    config = load(
+        "augmentations: {a: [call: {path: a.b, args: {x: 1e-3, y: [-2E2, .5e1], z: '1e-3', n: 1e}}]}"
+    )
+    assert config.augmentations["a"][0].args == {"x": 0.001, "y": [-200.0, 5.0], "z": "1e-3", "n": "1e"}
 
 
 def test_overrides_from_the_command_line_arrive_as_strings(load):

@@ -12,6 +12,7 @@ from augworth.draw.op import Op
 from augworth.draw.ops import op_types
 from augworth.models.architectures import model_types
 from augworth.prepare.dataset import Dataset
+from augworth.prepare.listing.columns import Columns
 from augworth.prepare.sources import dataset_types
 from augworth.train.recipe import Recipe
 
@@ -86,6 +87,7 @@ def generated():
             dataset_types(),
             Dataset.model_fields | {"augmentations": DatasetEntry.model_fields["augmentations"]},
         ),
+        table("A dataset's `columns`", Columns.model_fields),
         by_type("An op", "op", op_types(), Op.model_fields),
         by_type("A model", "type", model_types(), {"train": ModelEntry.model_fields["train"]}),
         table("`cluster`", Cluster.model_fields),
