@@ -52,10 +52,6 @@ def apply_calls(
     return out
 
 
-def call_in_workers(step: HostCall, samples: np.ndarray, workers: int) -> None:
-    samples[...] = apply_calls([step], samples, samples.shape[1:], workers)
-
-
 def try_call(op: Call, samples: np.ndarray, shape: tuple[int, ...]) -> None:
     """Raises unless the transform makes sound variants of `shape` from these stored samples."""
     _in_workers("trial", [(op, samples, shape)], 1, [op.path])

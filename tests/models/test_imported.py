@@ -73,9 +73,15 @@ def assert_a_step_lowers_the_loss(settings, side):
 
     before = loss()
     before.backward()
-    norm = torch.nn.utils.get_total_norm([each.grad for each in module.parameters() if each.grad is not None])
-    # A step along the gradient that should gain a thousandth, however steep the model is.
-    torch.optim.SGD(module.parameters(), lr=1e-3 / float(norm) ** 2).step()
+    assert all(each.grad is not None and each.grad.isfinite().all() for each in module.parameters())
+    # Each rate should gain a set share of the loss. The head's is larger: a deep, untrained body is so steep
+    # that rounding outweighs what a safe step gains there.
+    head = [each for each in module.parameters() if len(each) == 3]
+    body = [each for each in module.parameters() if len(each) != 3]
+    for group, share in ((head, 0.05), (body, 0.001)):
+        slope = sum(each.grad.square().sum().item() for each in group)
+        # Behind a head that starts at zero, the body has no slope yet.
+        torch.optim.SGD(group, lr=share * before.item() / slope if slope else 0).step()
     with torch.no_grad():
         assert loss() < before
 
