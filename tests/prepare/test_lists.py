@@ -99,6 +99,11 @@ def test_numbers_read_as_they_were_typed(name, write, listing):
     assert labels(found) == {"0007.jpg": "1", "0012.jpg": "0"}
 
 
+def test_whole_numbers_may_be_written_as_floats(listing):
+    found = listing({"list.csv": b"id,a,b,group\n10.0,1.0,0.0,1e+01\n0.0,0e+00,1.000e+00,10\n"})
+    assert (labels(found), set(found.groups.values())) == ({"10.png": "a", "0.png": "b"}, {"10"})
+
+
 def test_text_stays_text(listing):
     found = listing({"list.csv": b"id,label\n007,01\n1e3,None\n"}, ["007.png", "7.png", "1e3.png"])
     assert labels(found) == {"007.png": "01", "1e3.png": "None"}
@@ -226,6 +231,8 @@ def test_the_folders_of_listed_files_could_be_groups(listing):
     [
         ("a.csv", b"id,a,b\n0,1,0\n1,1,1\n", {}, "line 3: the list has a column per class.*marks a and b"),
         ("a.csv", b"id,a,b\n0,1,0\n1,0,0\n", {}, "marks none"),
+        ("a.csv", b"id,a,b\n0,1,0\n1,,1\n2,1,maybe\n", {}, "line 4: .*has `maybe` for 0 or 1"),
+        ("a.csv", b"id,label,group\n0,a,7\n1,b,#REF!\n", {}, "line 3: `#REF!` is no group"),
         ("a.csv", b"id,breed\n0,pug\n", {}, "columns: .* It has id and breed"),
         ("a.csv", b"0.png;cat\n1.png;dog\n", {}, r"needs a header row.*It has `0\.png` and `cat`"),
         ("a.csv", b'id,label,note\n0,a,"open\n1,b,\n2,a,\n', {}, "line 2: a quoted cell never ends"),

@@ -31,7 +31,7 @@ USUAL_HEADINGS = {
     "fold": ("fold",),
 }
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "?")
-TRUTH = {"0": False, "1": True, "false": False, "true": True}
+TRUTH = {"": False, "0": False, "1": True, "false": False, "true": True}
 WANTED = "`path` and `label`, or other headings that the dataset names as `columns: {path: ..., label: ...}`"
 
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?")
@@ -77,7 +77,7 @@ class Columns(Settings):
             if place not in places.values() and heading_key(_title(table, place)) not in ignored
         ]
         if "label" not in cells:
-            one_hot = [place for place in spare if _is_binary(table.columns[place])]
+            one_hot = [place for place in spare if _is_mostly_binary(table.columns[place])]
             cells["label"] = _one_hot_labels(table, one_hot)
             spare = [place for place in spare if place not in one_hot]
         self._check_spare(table, [place for place in spare if could_divide(table.columns[place], cells)])
@@ -112,6 +112,9 @@ def canonical_name(name: str) -> str:
     plain = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() and not c.isspace())
     if re.fullmatch(r"\d+(\.0*)?", plain):
         return str(int(plain.partition(".")[0]))
+    # As `numpy.savetxt` writes whole numbers.
+    if re.fullmatch(r"\d(\.\d+)?e\+[01]\d", plain) and float(plain).is_integer():
+        return str(int(float(plain)))
     # `A` and `a` are two classes of handwriting.
     return plain.casefold().removesuffix(".") if len(plain) > 1 else plain or name
 
@@ -120,26 +123,33 @@ def _title(table: Table, place: int) -> str:
     return table.headings[place] or f"column {place + 1}"
 
 
-def _is_binary(cells: Sequence[str]) -> bool:
-    return any(cells) and all(canonical_name(cell) in TRUTH for cell in set(cells) if cell)
+def _marks(cells: Sequence[str]) -> list[bool | None]:
+    """Whether each cell is ticked. None for one that is neither 0, 1 nor empty."""
+    known = {cell: TRUTH.get(canonical_name(cell)) for cell in set(cells)}
+    return [known[cell] for cell in cells]
+
+
+def _is_mostly_binary(cells: Sequence[str]) -> bool:
+    marks = _marks([cell for cell in cells if cell])
+    return marks.count(None) < len(marks) / 2
 
 
 def _one_hot_labels(table: Table, places: list[int]) -> list[str]:
     """The labels of a list that has a column of 0 and 1 for each class."""
-    if len(places) < 2:
+    marks = {place: _marks(table.columns[place]) for place in places}
+    if len(marks) < 2:
         raise AugworthError(
             f"{table.name} needs a header row with {WANTED}. It has {listed(table.headings)}."
         )
     labels = []
     for row in range(len(table.lines)):
-        marked = [
-            table.headings[place] for place in places if TRUTH.get(canonical_name(table.columns[place][row]))
-        ]
-        if len(marked) != 1:
+        marked = [table.headings[place] for place in marks if marks[place][row]]
+        unclear = [f"`{table.columns[place][row]}`" for place in marks if marks[place][row] is None]
+        if unclear or len(marked) != 1:
+            problem = f"has {listed(unclear)} for 0 or 1" if unclear else f"marks {listed(marked) or 'none'}"
             raise AugworthError(
-                f"{table.where(row)}: the list has a column per class, and this row marks "
-                f"{listed(marked) or 'none'}. Give each file one class, or say under `columns` "
-                "which column is the `label`, or which to `ignore`."
+                f"{table.where(row)}: the list has a column per class, and this row {problem}. Give each file "
+                "one class, or say under `columns` which column is the `label`, or which to `ignore`."
             )
         labels += marked
     return labels

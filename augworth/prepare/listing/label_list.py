@@ -19,6 +19,9 @@ SplitName = Literal["train", "val", "test"]
 Lists = dict[str | None, Path]
 """The file of each split's list, or under None that of the one list for all."""
 
+# What programs write for an empty cell. `NA` may well be a speaker's initials.
+_MISSING = re.compile(r"nan|null|#?n/a|#[\w/]+[!?]")
+
 
 def find_lists(root: Path, labels: Path | Mapping[SplitName, Path]) -> Lists:
     """The lists that `labels` refers to. It is empty if one of them is missing."""
@@ -141,6 +144,10 @@ def _splits_of_folders(file: Path, sources: Sequence[str], labels: Sequence[str]
 def _canonical(table: Table, cells: Sequence[str], role: str) -> list[str]:
     names = {cell: canonical_name(cell) for cell in dict.fromkeys(cells)}
     for cell, name in names.items():
+        if role == "group" and _MISSING.fullmatch(name):
+            raise AugworthError(
+                f"{table.where(cells.index(cell))}: `{cell}` is no group. Fill it in, or delete the row."
+            )
         # Folds are numbered from 0 or 1, and by custom -1 marks a file that is in none.
         if role == "fold" and (name in NO_VALUE or name in SPLIT_NAMES or re.fullmatch(r"-\d+", name)):
             raise AugworthError(

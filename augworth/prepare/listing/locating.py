@@ -14,7 +14,7 @@ from augworth.text import listed
 Located = tuple[str, str]
 """A file's source, which is its name from the dataset's `path`, and its path."""
 
-_LEADING_ZEROS = re.compile(r"(?<![^/])0+(?=\d+$)")
+_NUMBERED = re.compile(r"(?<![^/])0*(\d+)(\.0+)?$")
 
 
 def locate(
@@ -52,10 +52,10 @@ def locate(
 
 
 def _from(start: Path, names: list[str], root: Path) -> list[Located]:
-    folder = _source(str(start), root)
+    start_path, folder = str(start), _source(str(start), root)
     located = []
     for name in names:
-        path = posixpath.join(start, name)
+        path = posixpath.join(start_path, name)
         source = posixpath.normpath(posixpath.join(folder, name))
         # The long way only where it is needed: it would take most of the time on a long list.
         located.append((_source(path, root) if source.startswith(("/", "..")) else source, path))
@@ -88,8 +88,8 @@ def _named(name: str, index: dict[str, list[Located]]) -> list[Located]:
 
 
 def _without_zeros(name: str) -> str:
-    """A spreadsheet saves the id 0017 as 17."""
-    return _LEADING_ZEROS.sub("", name)
+    """A spreadsheet saves the id 0017 as 17, and pandas may save it as 17.0."""
+    return _NUMBERED.sub(r"\1", name)
 
 
 def _not_found(names: list[str], matches: list[list[Located]], root: Path, file: Path) -> AugworthError:
