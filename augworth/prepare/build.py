@@ -49,25 +49,12 @@ def prepare_stores(
             _prepare_store(dataset, spec, path, raw, Workspace(cache, workers, progress, decoded))
 
 
-def prepare(
-    dataset: Dataset,
-    spec: dict[str, Any],
-    path: Path,
-    *,
-    workers: int,
-    progress: ProgressCallback | None = None,
-) -> None:
-    prepare_stores(
-        dataset, {path: spec}, cache=path / "manifest" / "cache", workers=workers, progress=progress
-    )
-
-
 def prepare_part(
     dataset: Dataset,
     spec: dict[str, Any],
     path: Path,
     *,
-    cache: Path | None = None,
+    cache: Path,
     workers: int,
     part: int,
     parts: int,
@@ -76,7 +63,6 @@ def prepare_part(
     """Decode share `part` (from 0) of `parts`. `prepare_stores` must follow, once all shares are done."""
     if not 0 <= part < parts:
         raise AugworthError(f"There is no part {part} of {parts}: parts count from 0.")
-    cache = cache or path / "manifest" / "cache"
     raw = RawData(dataset, [spec], cache)
     _refuse_foreign_store(path)
     with guarded(path, raw):

@@ -82,9 +82,6 @@ class Dataset(Settings):
         if problem and not self.downloads():
             raise AugworthError(problem)
 
-    def survey(self, cache: Path) -> DatasetInfo:
-        return self.describe(cache)[0]
-
     def describe(self, cache: Path) -> list[DatasetInfo]:
         """The dataset's base stores: one for each fold, or a single one."""
         self.require_data()

@@ -100,7 +100,7 @@ def test_numbers_read_as_they_were_typed(name, write, listing):
 
 
 def test_whole_numbers_may_be_written_as_floats(listing):
-    found = listing({"list.csv": b"id,a,b,group\n10.0,1.0,0.0,1e+01\n0.0,0e+00,1.000e+00,10\n"})
+    found = listing({"list.csv": b"id,a,b,group\n10.0,1.0,0.0,1E+01\n0.0,0e+00,1.000e+00,10\n"})
     assert (labels(found), set(found.groups.values())) == ({"10.png": "a", "0.png": "b"}, {"10"})
 
 

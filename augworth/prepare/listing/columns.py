@@ -112,8 +112,8 @@ def canonical_name(name: str) -> str:
     plain = "".join(c for c in unicodedata.normalize("NFKC", name) if c.isprintable() and not c.isspace())
     if re.fullmatch(r"\d+(\.0*)?", plain):
         return str(int(plain.partition(".")[0]))
-    # As `numpy.savetxt` writes whole numbers.
-    if re.fullmatch(r"\d(\.\d+)?e\+[01]\d", plain) and float(plain).is_integer():
+    # As `numpy.savetxt` and spreadsheets may write whole numbers.
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+[01]\d", plain) and float(plain).is_integer():
         return str(int(float(plain)))
     # `A` and `a` are two classes of handwriting.
     return plain.casefold().removesuffix(".") if len(plain) > 1 else plain or name

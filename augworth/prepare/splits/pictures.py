@@ -15,7 +15,7 @@ LUMA = np.array([0.299, 0.587, 0.114])
 LEAST_CONTRAST = 1.0
 
 # Distances are between thumbnails of mean 0 and length 1. Unrelated pictures lie about 1.4 apart.
-COPY_DISTANCE = 0.15
+COPY_DISTANCE = 0.2
 ROUNDING_DISTANCE = 0.01
 # A picture's copies are this many times closer to it than any other picture is. Pictures that are
 # merely similar, as handwritten ones are, have no such gap, so they form no chain.
