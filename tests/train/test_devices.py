@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from augworth.evaluate.recording import _provenance
 from augworth.jobs.training import train
+from augworth.train import loader
 from augworth.train.data import RunData
 from augworth.train.device import use_device
 from augworth.train.network import Network
@@ -107,6 +108,26 @@ def test_loading_on_its_own_stream_overwrites_no_batch_that_is_still_queued(tmp_
     prompt, delayed = (arm(tmp_path, bases(block=1), OPS, **options) for _ in range(2))
     held_up = StopPolicy(advance=lambda done: torch.cuda._sleep(10**8))
     assert trained(delayed, held_up, gpu_share=0).numbers == trained(prompt).numbers
+
+
+def test_a_piece_is_finished_on_the_loading_stream_before_training_gets_it(monkeypatch):
+    """The twin of the test above, with stand-ins that note what is asked of torch."""
+    events, this_thread = [], threading.local()
+    stream = SimpleNamespace(synchronize=lambda: events.append("waited"))
+    monkeypatch.setattr(loader, "_loading_stream", lambda device: stream)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
+    monkeypatch.setattr(torch.cuda, "set_stream", lambda stream: setattr(this_thread, "stream", stream))
+    monkeypatch.setattr(
+        torch.cuda, "current_stream", lambda device: getattr(this_thread, "stream", "training")
+    )
+
+    def pieces():
+        events.append(torch.cuda.current_stream(0))
+        yield loader.Batch(*[SimpleNamespace(record_stream=events.append)] * 3)
+
+    for _ in loader._loaded_on_own_stream(pieces(), torch.device("cuda", 0)):
+        events.append("used")
+    assert events == [stream, "waited", "training", "training", "training", "used"]
 
 
 @pytest.mark.parametrize(("capability", "expected"), [(7, torch.float32), (8, torch.bfloat16)])
