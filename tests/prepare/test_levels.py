@@ -13,8 +13,10 @@ from PIL import Image
 from augworth.errors import AugworthError
 from augworth.prepare.build import prepare_stores
 from augworth.prepare.contents import Sample
+from augworth.prepare.decode import images
 from augworth.prepare.decode.images import ImageKeys
 from augworth.prepare.decode.levels import Levels
+from augworth.prepare.held_out import describe_held_out
 from augworth.store.base import BaseStore
 from tests.prepare import trees
 from tests.prepare.stores import dataset, read
@@ -96,6 +98,17 @@ def test_a_squeezed_range_stops_with_the_keys_that_restore_it(form, pictures, sp
     np.testing.assert_allclose(training_pictures(build(keys))[:, 1:], 255 * right[:16, 1:], atol=0.7)
 
 
+def test_a_squeezed_store_that_exists_is_not_vouched_for(files, build, survey, tmp_path, monkeypatch):
+    keys = files(stuck(counts(0, 1020), 3))
+    with monkeypatch.context() as earlier_version:
+        earlier_version.setattr(images, "check_ranges", lambda *arguments: None)
+        store = build(keys)
+    with pytest.raises(AugworthError, match="white_level: 1020"):
+        describe_held_out(
+            dataset(keys), survey(keys).spec, store.path, tmp_path / "out", cache=tmp_path / "cache"
+        )
+
+
 def test_one_saturated_picture_does_not_vouch_for_the_others(files, build):
     pictures = counts(0, 1020)
     pictures[5] = counts(0, 65535)[5]
@@ -156,7 +169,7 @@ def test_black_shapes_on_nothing_are_black_on_white(files, build):
 
 def test_strips_are_cropped_only_when_asked(files, build, survey):
     keys = files(np.tile(255 * MASKS, 5))
-    with pytest.raises(AugworthError, match="12×12 would keep only 20% of most"):
+    with pytest.raises(AugworthError, match="12×12 would keep about 20%"):
         build(keys)
     np.testing.assert_array_equal(training_pictures(build(keys | {"fit": "crop"})), 255 * MASKS[:16])
     assert survey(keys | {"fit": "crop"}).spec == survey(keys).spec

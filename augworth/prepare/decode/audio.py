@@ -1,9 +1,7 @@
 """A sound file becomes a log-mel spectrogram of a fixed length."""
 
 import functools
-import random
 from collections.abc import Callable
-from contextlib import suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -26,8 +24,8 @@ MARGIN_SECONDS = 0.05
 BANDS_PER_PRODUCT = 32
 # The resampling filter has numerator × denominator taps: gigabytes for an odd rate such as 44,101.
 MAX_RATE_DENOMINATOR = 2000
-# Most of this many clips must keep this share of their power once mixed down and resampled.
-CHECKED_CLIPS, LEAST_POWER = 7, 0.05
+# A clip must keep this share of its power once mixed down and resampled.
+LEAST_POWER = 0.05
 
 SAMPLE_RATE = "Clips are resampled to this many samples a second."
 SECONDS = "Clips are cut, or padded with silence, at their end to this length."
@@ -59,30 +57,15 @@ class AudioKeys(Settings):
 
     def decode(self, file: str | BinaryIO, seconds: float) -> np.ndarray:
         """The file's log-mel spectrogram, not yet normalised."""
-        import torch
-        import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
-
-        torch.set_num_threads(1)
         wave = read_wave(file, self.sample_rate, seconds)
         features = _log_mel(self.sample_rate, self.n_fft, self.hop, self.mels)(wave).numpy()
         if not np.isfinite(features).all():
             raise UnreadableError("it has samples that are not finite; replace them with numbers")
         return features[..., None]
 
-    def check_conversion(self, name: str, files: list[str], seconds: float) -> None:
-        """Stop if mixing down or resampling would silence most of a fixed random choice of the files."""
-        problems = []
-        chosen = random.Random(0).sample(files, min(len(files), CHECKED_CLIPS))
-        for file in chosen:
-            # Decoding reports it.
-            with suppress(UnreadableError):
-                if problem := self._lost_sound(read_waveform(file, seconds)):
-                    problems.append(problem)
-        if len(problems) > len(chosen) / 2:
-            raise AugworthError(f"{name}: {problems[0]}")
-
-    def _lost_sound(self, waveform: Waveform) -> str | None:
-        """Why little of the clip's sound would be stored, with the fix."""
+    def lost_sound(self, file: str, seconds: float) -> str | None:
+        """Why mixing down or resampling would leave little of the clip's sound, with the fix."""
+        waveform = read_waveform(file, seconds)
         if not np.isfinite(waveform.samples).all():
             return None
         power = waveform.samples.var(0).mean()
@@ -107,7 +90,9 @@ def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor
 
 def _mono(waveform: Waveform, sample_rate: int) -> "Tensor":
     import torch
+    import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
 
+    torch.set_num_threads(1)
     wave = torch.from_numpy(waveform.samples)
     wave = wave[:, 0] if wave.shape[1] == 1 else wave.mean(1)
     return wave if waveform.rate == sample_rate else _resampler(waveform.rate, sample_rate)(wave)

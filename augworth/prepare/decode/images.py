@@ -1,15 +1,13 @@
 """An image file becomes the picture that a person would see, at a fixed size."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from augworth.errors import AugworthError
-from augworth.prepare.contents import Contents, Sample, UnreadableError
+from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.decode.high_depth import HighDepthImage, PixelType
 from augworth.prepare.decode.image_files import read_high_depth, read_image
 from augworth.prepare.decode.levels import (
@@ -19,9 +17,9 @@ from augworth.prepare.decode.levels import (
     Levels,
     PixelRange,
     check_ranges,
-    some_samples,
     usual_range,
 )
+from augworth.prepare.decode.spot_checks import stop_if_usual
 from augworth.prepare.decode.white_level import WhiteLevels
 from augworth.store.base import SampleFormat
 
@@ -30,8 +28,8 @@ if TYPE_CHECKING:
 
 # A JPEG may shrink to this while its range is measured.
 RANGE_SIDE = 64
-# Unless the user chooses a `fit`, the crop must keep this share of most of that many pictures.
-LEAST_CROP, CHECKED_SHAPES = 1 / 3, 7
+# Unless the user chooses a `fit`, the crop must keep this share of most pictures.
+LEAST_CROP = 1 / 3
 
 WhiteLevel = Callable[[PixelType], float]
 Side = Annotated[int, Field(ge=1, le=4096)]
@@ -90,8 +88,7 @@ class ImageKeys(LevelKeys):
 
         def check() -> None:
             if check_as and not self.fit:
-                files = [to_file(sample.location) for sample in some_samples(samples, CHECKED_SHAPES)]
-                self._check_crop(check_as, files)
+                stop_if_usual(check_as, samples, lambda location: self._lost_by_crop(to_file(location)))
             if check_as and not self.levels():
                 check_ranges(check_as, samples, lambda location: self._range(to_file(location), white.level))
 
@@ -142,24 +139,19 @@ class ImageKeys(LevelKeys):
             vanishes = bool(channel_spans.max() >= LEAST_SPAN)
         return PixelRange(low, high, BYTE_LEVELS, vanishes)
 
-    def _check_crop(self, name: str, files: list[str | BinaryIO]) -> None:
-        """Stop if cropping, which the user did not ask for, would cut most of the files down to a sliver."""
+    def _lost_by_crop(self, file: str | BinaryIO) -> str | None:
+        """Why cropping would leave only a sliver of the picture, with the fix."""
         height, width = height_width(self.store_size or self.size)
-        slivers = []
-        for file in files:
-            # Decoding reports it.
-            with suppress(UnreadableError):
-                full_width, full_height = read_image(file, RANGE_SIDE).upright_size
-                stretch = (full_width / full_height) / (width / height)
-                kept = min(stretch, 1 / stretch)
-                if kept < LEAST_CROP:
-                    slivers.append(kept)
-        if len(slivers) > len(files) / 2:
-            raise AugworthError(
-                f"{name}: cropping the images' centres to {height}×{width} would keep only {max(slivers):.0%} of "
-                "most of them. Set `size: [height, width]` to their shape, or `fit: squash` or `fit: pad`. "
-                "If the centre is all that counts, set `fit: crop`."
-            )
+        full_width, full_height = read_image(file, RANGE_SIDE).upright_size
+        stretch = (full_width / full_height) / (width / height)
+        kept = min(stretch, 1 / stretch)
+        if kept >= LEAST_CROP:
+            return None
+        return (
+            f"most images are strips, of which a crop to {height}×{width} would keep about {kept:.0%}. "
+            "Set `size: [height, width]` to their shape, or `fit: squash` or `fit: pad`. "
+            "If the centre is all that counts, set `fit: crop`."
+        )
 
     def _fitted(self, image: "Image", turn: "Transpose | None" = None) -> np.ndarray:
         """The image upright, opaque, and of the stored shape."""

@@ -1,6 +1,5 @@
 """Which values are black and white, and the check that pictures fill the range between them."""
 
-import heapq
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,7 +9,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import SPLITS, Sample, UnreadableError, shuffle_key
+from augworth.prepare.contents import SPLITS, Sample, UnreadableError
+from augworth.prepare.decode.spot_checks import some_samples
 from augworth.settings import Settings
 
 # The training pictures must span this many of the 255 stored levels. 10-bit data read as 12-bit has 64.
@@ -131,14 +131,9 @@ def check_ranges(name: str, samples: list[Sample], measure: Callable[[Any], Pixe
             _check_held_out(name, split, measured)
 
 
-def some_samples(samples: list[Sample], count: int = MANY_PICTURES) -> list[Sample]:
-    """A fixed random choice of the samples, enough to judge them all by."""
-    return heapq.nsmallest(count, samples, key=lambda sample: shuffle_key(sample.source, "levels"))
-
-
 def _some_ranges(samples: list[Sample], measure: Callable[[Any], PixelRange]) -> Iterator[PixelRange]:
     """The ranges of some of the samples. Blank pictures have nothing to lose."""
-    for sample in some_samples(samples):
+    for sample in some_samples(samples, MANY_PICTURES):
         # Decoding reports it.
         with suppress(UnreadableError):
             found = measure(sample.location)

@@ -10,6 +10,7 @@ from pydantic import Field
 from augworth.prepare.contents import Contents, Sample, UnreadableError, notify
 from augworth.prepare.decode.audio import MAX_SECONDS, SECONDS, AudioKeys
 from augworth.prepare.decode.clip_lengths import WHOLE_SHARE, length_holding, usual_length
+from augworth.prepare.decode.spot_checks import stop_if_usual
 from augworth.prepare.decode.waveform import ClipLength, clip_length
 from augworth.prepare.files import FolderDataset
 from augworth.prepare.memo import memo
@@ -28,12 +29,13 @@ class AudioFolder(AudioKeys, FolderDataset):
 
     def contents_of(self, samples: list[Sample], notes: Path) -> Contents:
         seconds = self.seconds or memo(notes / "seconds.memo", lambda: self._announced_length(samples))
-        training = [sample.location for sample in samples if sample.split == "train"]
+        training = [sample for sample in samples if sample.split == "train"]
+        lost_sound = functools.partial(self.lost_sound, seconds=seconds)
         return Contents(
             self.form(seconds),
             samples,
             decode=functools.partial(self.decode, seconds=seconds),
-            check=lambda: self.check_conversion(str(self.path), training, seconds),
+            check=lambda: stop_if_usual(str(self.path), training, lost_sound),
             follows_split=lambda: bool(self.test_fraction and not self.seconds),
         )
 

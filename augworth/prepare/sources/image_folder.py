@@ -8,7 +8,8 @@ from pydantic import Field
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.decode.image_files import image_format, is_high_depth
 from augworth.prepare.decode.images import ImageKeys
-from augworth.prepare.decode.levels import BYTE_LEVELS, Levels, some_samples
+from augworth.prepare.decode.levels import BYTE_LEVELS, MANY_PICTURES, Levels
+from augworth.prepare.decode.spot_checks import some_samples
 from augworth.prepare.files import FolderDataset
 from augworth.prepare.memo import memo
 
@@ -42,5 +43,5 @@ class ImageFolder(ImageKeys, FolderDataset):
         levels = self.levels()
         if not levels or levels.black < 0 or levels.white > BYTE_LEVELS.white:
             return BYTE_LEVELS
-        mixed = any(is_high_depth(sample.location) for sample in some_samples(samples))
+        mixed = any(is_high_depth(sample.location) for sample in some_samples(samples, MANY_PICTURES))
         return BYTE_LEVELS if mixed else levels
