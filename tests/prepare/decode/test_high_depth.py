@@ -9,7 +9,7 @@ from augworth.prepare.contents import Sample, UnreadableError
 from augworth.prepare.decode import images, white_level
 from augworth.prepare.decode.images import ImageKeys
 from tests.prepare import trees
-from tests.prepare.high_depth_files import png, ppm, tiff
+from tests.prepare.decode.high_depth_files import png, ppm, tiff
 from tests.prepare.stores import chunks, dataset, read
 
 

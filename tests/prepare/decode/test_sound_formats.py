@@ -13,7 +13,7 @@ from augworth.prepare.decode.audio import read_wave
 from augworth.prepare.decode.waveform import clip_length, read_waveform
 from augworth.store.base import BaseStore
 from tests.prepare import trees
-from tests.prepare.sound_files import RATE, encode, noise, tone
+from tests.prepare.decode.sound_files import RATE, encode, noise, tone
 from tests.prepare.stores import dataset, read
 
 # The first packet is far larger than the rest, or far smaller.
