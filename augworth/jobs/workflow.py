@@ -178,6 +178,8 @@ class Invocation:
     def _start_rounds(self) -> None:
         if self._executes:
             self._schedule.describe()
+            # Snakemake may have noted the tables that this removed, and has no public way to make it look again.
+            self._workflow.iocache.deactivate()
         self._hand_over()
 
     def _lock(self, names: Iterable[str]) -> None:

@@ -80,7 +80,7 @@ def test_a_folder_without_descriptions_gains_them_with_no_training(dots, finishe
     dots.snakemake()
     assert dots.records() == finished_points.records()
     (dots.folder / "config.yaml").write_text("not: [valid")
-    for folder in ("base", "pools", "cache"):
+    for folder in ("base", "pools"):
         shutil.rmtree(dots.results / folder)
     (dots.results / "studies/dots/summary.csv").unlink()
     augworth(dots.folder, "report", "--results", "results")
