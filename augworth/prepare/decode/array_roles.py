@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from augworth.errors import AugworthError
 from augworth.prepare.contents import SPLITS
@@ -17,6 +18,8 @@ from augworth.settings import Settings
 from augworth.text import listed
 
 MOST_LISTED_NAMES = 24
+# What a missing value becomes when it is saved as text.
+NO_VALUE = ("", "nan", "<NA>")
 
 # For each role, the names that it goes by. Where a file has two, the earlier one is used.
 USUAL_NAMES = {
@@ -39,7 +42,9 @@ class ArrayColumns(Settings):
     group: str | None = Field(None, description="Each sample's patient, speaker or site.")
     split: str | None = Field(None, description="Each sample's split, where one array holds all samples.")
     fold: str | None = Field(None, description="Each sample's official fold.")
-    ignore: list[str] = Field([], description="Arrays that play no part.")
+    ignore: Annotated[list[str], BeforeValidator(lambda names: np.ravel(names).tolist())] = Field(
+        [], description="Arrays that play no part."
+    )
 
     def ignores(self, name: str) -> bool:
         return any(_is_called(name, word, split) for word in self.ignore for split in (None, *SPLITS))
@@ -166,6 +171,10 @@ class ArrayFile:
         texts = _as_text(values)
         if texts is None:
             raise AugworthError(f"{where} must hold names or whole numbers, one {role} for each sample.")
+        if absent := [row for row, text in enumerate(texts) if text in NO_VALUE]:
+            raise AugworthError(
+                f"{where}[{absent[0]}] has no value. Give that sample a {role}, or leave it out."
+            )
         return texts
 
     def _could_be_samples(self, name: str) -> bool:

@@ -38,6 +38,11 @@ def find_layout(
     """The layout that the keys ask for, or else the only one that the array's shape and type allow."""
     shape = header.shape[1:]
     described = f"{where} is {header.dtype} of shape {header.shape}"
+    if header.dtype.hasobject:
+        raise AugworthError(
+            f"{described}. It must hold real numbers: cut or pad the samples to one shape, "
+            "and save them with `numpy.stack(samples).astype('float32')`."
+        )
     if header.dtype.kind not in "biuf" or not shape or not math.prod(header.shape):
         raise AugworthError(f"{described}. It must hold real numbers, with a row for each sample.")
     if kind == "points" or (kind is None and len(shape) == 1):

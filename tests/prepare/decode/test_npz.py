@@ -97,7 +97,7 @@ def test_a_name_may_have_any_case_joint_and_order(spelling, word, joint, case, s
 def test_only_a_file_with_other_names_or_another_kind_gets_a_new_name(npz, survey):
     plain = survey(npz(usual(IMAGES[..., 0]))).spec
     assert plain.keys() == {"type", "data", "version"}
-    assert survey(npz(usual(IMAGES[..., 0]), kind="image", columns={"ignore": ["age"]})).spec == plain
+    assert survey(npz(usual(IMAGES[..., 0]), kind="image", columns={"ignore": "age"})).spec == plain
     assert survey(npz(usual(IMAGES[..., 0]), kind="series")).spec != plain
     valid = split("x_{}", IMAGES, val="valid") | split("y_{}", LABELS, val="valid")
     assert "x_valid" in survey(npz(valid)).spec["arrays"]
@@ -148,6 +148,8 @@ def test_series_keep_their_values_and_get_each_channels_training_statistics(x, k
         ({"x": IMAGES, "y": LABELS, "patient": PATIENTS}, {}, "patient could be a group.*{group: patient}"),
         (usual() | split("site_{}", PATIENTS), {}, "site_train, site_val and site_test could.*{group: site}"),
         (usual() | split("group_{}", PATIENTS), {}, "group `10` is in both val and test"),
+        (usual(y=np.where(LABELS, LABELS, np.nan).astype(str)), {}, r"y_train\[0\] has no value"),
+        ({"x": np.array([np.zeros(2), np.zeros(3)], object), "y": [0, 1]}, {}, "cut or pad the samples"),
         ({"x": IMAGES, "y": LABELS, "split": LABELS}, {}, "the split `0`"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "",
