@@ -1,6 +1,7 @@
 """Fine-tuning from a checkpoint as training scripts save them, without running any code that is in it."""
 
 import pickle
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -109,6 +110,22 @@ def load_all_but(head: set[str], module: nn.Module, tensors: Tensors, source: st
     # Updated in place, as some models read the version that a state dict carries as an attribute.
     state.update(found)
     module.load_state_dict(state)
+
+
+def check_no_deeper(module: nn.Module, tensors: Tensors, source: str) -> None:
+    """Raises if there are weights for more blocks than the model has: a ResNet-34's hold all of a ResNet-18's."""
+
+    def unnumbered(name: str) -> str:
+        return re.sub(r"\.\d+\.", ".", name)
+
+    names = list(module.state_dict())
+    prefix = _wrapping(names, tensors, source)
+    spare = {key.removeprefix(prefix) for key in tensors if key.startswith(prefix)} - set(names)
+    kinds = set(map(unnumbered, set(names) - last_layer(module)))
+    if deeper := sorted(name for name in spare if unnumbered(name) in kinds):
+        raise AugworthError(
+            f"{source} is from a deeper model, as it has {deeper[0]}. Name the model that it was saved from."
+        )
 
 
 def _wrapping(wanted: list[str], tensors: Tensors, source: str) -> str:

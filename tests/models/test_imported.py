@@ -229,6 +229,16 @@ def test_both_heads_of_a_distilled_model_stay_new(tmp_path):
     assert differing == {"head.weight", "head_dist.weight"}
 
 
+def test_the_weights_of_a_deeper_model_are_not_cut_to_fit(tmp_path):
+    donor = models.resnet34()
+    donor.fc = torch.nn.Sequential(torch.nn.Linear(512, 8), torch.nn.Linear(8, 2))
+    torch.save(donor.state_dict(), tmp_path / "a.pt")
+    ours = build({"path": "torchvision.models.resnet34", "weights": tmp_path / "a.pt"})
+    assert torch.equal(ours.layer4[2].conv2.weight, donor.layer4[2].conv2.weight)
+    with pytest.raises(AugworthError, match=r"deeper model, as it has layer1\.2"):
+        build({"path": "torchvision.models.resnet18", "weights": tmp_path / "a.pt"})
+
+
 def test_loading_runs_no_code_of_the_checkpoint(tmp_path):
     donor = nets.HeadFirst(3)
     torch.save({"model": donor.state_dict(), "extra": Trap(tmp_path / "made.npy")}, tmp_path / "a.pt")

@@ -85,7 +85,11 @@ class Imported(Model):
         body = self._construct(form, classes)
         if self.weights:
             head = weights.head_names(body.module, self._construct(form, classes + 1).module)
-            weights.load_all_but(head, body.module, weights.read(self.weights), str(self.weights))
+            tensors = weights.read(self.weights)
+            weights.load_all_but(head, body.module, tensors, str(self.weights))
+            # A model of the user's own, or one with `args`, may have been cut short on purpose.
+            if self._from_library() and not self.args:
+                weights.check_no_deeper(body.module, tensors, str(self.weights))
         if self.mean and self.std:
             return replace(body, normalisation=(tuple(self.mean), tuple(self.std)))
         return body
