@@ -18,6 +18,9 @@ from augworth.prepare.listing.label_list import numbered_folds
 from augworth.prepare.own_data import OwnData
 from augworth.text import listed
 
+# A store of exactly those of these arrays that the file has is named by the file alone.
+PLAIN_NAMES = ("x_train", "y_train", "x_val", "y_val", "x_test", "y_test")
+
 # So that folds which are built together hold one copy of the samples.
 _in_use: WeakValueDictionary[str, SampleArrays] = WeakValueDictionary()
 
@@ -59,7 +62,7 @@ class ArraysDataset(LevelKeys, OwnData):
         read = [
             roles[role] for roles in file.splits.values() for role in ("x", "label", "split") if role in roles
         ]
-        if read != [f"{axis}_{split}" for split in file.splits for axis in "xy"]:
+        if read != [name for name in PLAIN_NAMES if name in file.headers]:
             amendments["arrays"] = read
         kind = self._layout(file).form.kind
         if kind != ("points" if len(file.sample_shape) == 1 else "image"):

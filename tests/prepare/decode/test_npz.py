@@ -99,6 +99,7 @@ def test_only_a_file_with_other_names_or_another_kind_gets_a_new_name(npz, surve
     assert plain.keys() == {"type", "data", "version"}
     assert survey(npz(usual(IMAGES[..., 0]), kind="image", columns={"ignore": "age"})).spec == plain
     assert survey(npz(usual(IMAGES[..., 0]), kind="series")).spec != plain
+    assert survey(npz(usual(IMAGES[..., 0]), columns={"ignore": ["x_val", "y_val"]})).spec != plain
     valid = split("x_{}", IMAGES, val="valid") | split("y_{}", LABELS, val="valid")
     assert "x_valid" in survey(npz(valid)).spec["arrays"]
 
