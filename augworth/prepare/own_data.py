@@ -124,7 +124,13 @@ class OwnData(Dataset):
     def split_once(self, listing: Listing, workspace: Workspace) -> list[Sample]:
         """The samples under `test_fraction`, with copies on one side."""
         assert self.test_fraction
-        units = join_units(listing.groups, self.copies(listing, workspace))
+        copies = self.copies(listing, workspace)
+        samples = hold_out(listing.samples, self.test_fraction, self.split_seed, listing.groups)
+        sides = {sample.source: sample.split for sample in samples}
+        # Copies that fall on one side anyway are no reason to move a sample, and so to train again.
+        if all(sides[source] == sides[first] for source, first in copies.items()):
+            return samples
+        units = join_units(listing.groups, copies)
         return hold_out(listing.samples, self.test_fraction, self.split_seed, units)
 
     def copies(self, listing: Listing, workspace: Workspace) -> Families:

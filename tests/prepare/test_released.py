@@ -25,10 +25,12 @@ def test_a_store_keeps_its_name_and_bytes(tree, new_keys, name, checksum, survey
         assert released.store_checksum(build(keys).path) == checksum
 
 
-def test_a_single_split_changes_where_it_parted_copies(survey, build_all, tmp_path):
+def test_a_single_split_changes_only_where_it_parted_copies(build_all, tmp_path):
     keys = released.class_folders(tmp_path / "data")
     [before] = build_all(keys)
-    tested = before.sources()[0]
+    tested, twin = sorted(before.sources())[:2]
+    trees.write_files(tmp_path / "data", {twin: (tmp_path / "data" / tested).read_bytes()})
+    assert build_all(keys)[0].sources() == before.sources()
     trained = next(source for source in before.sources("train") if source[0] == tested[0])
     trees.write_files(tmp_path / "data", {trained: (tmp_path / "data" / tested).read_bytes()})
     [after] = build_all(keys)
