@@ -79,15 +79,15 @@ def _roll(step: Roll, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> N
 
     length = out.shape[2] * out.shape[3]
     shifts = step.shift * out.shape[3]
-    data = _lines(data)
-    for row, right, target in zip(index.tolist(), shifts.tolist(), _lines(out), strict=True):
-        source, left = data[row], length - right
+    sources, targets = data.reshape(len(data), -1), out.reshape(len(out), -1)
+    for row, right, target in zip(index.tolist(), shifts.tolist(), targets, strict=True):
+        source, left = sources[row], length - right
         if right <= left:
-            target.ravel()[right:] = source.ravel()[: source.size - right]
-            copy_columns(source, left, target, 0, right)
+            target[right:] = source[: len(source) - right]
+            copy_columns(source, left, target, 0, right, length)
         else:
-            target.ravel()[:-left] = source.ravel()[left:]
-            copy_columns(source, 0, target, right, left)
+            target[:-left] = source[left:]
+            copy_columns(source, 0, target, right, left, length)
 
 
 def _time_warp(step: TimeWarp, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:

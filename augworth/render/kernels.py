@@ -55,10 +55,12 @@ def mix(
 
 
 @kernel
-def copy_columns(source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int) -> None:
-    """`copy` for each row of one sample."""
-    for y in range(len(source)):
-        copy(source[y], start, target[y], landing, count)
+def copy_columns(
+    source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int, length: int
+) -> None:
+    """`copy` for each row of one flattened sample, whose rows are `length` long."""
+    for row_start in range(0, len(source), length):
+        copy(source, row_start + start, target, row_start + landing, count)
 
 
 @kernel

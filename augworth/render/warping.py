@@ -91,11 +91,11 @@ def _move(image: np.ndarray, matrix: np.ndarray, channels: int, out: np.ndarray)
 def _mirror(
     source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int, channels: int
 ) -> None:
-    """As `copy`, with the pixels in reverse order."""
-    last = start + count - channels
+    """As `copy`, with the pixels in reverse order. Memory is read faster forward than backward."""
+    last = landing + count - channels
     for x in range(count // channels):
         for channel in range(channels):
-            target[uint64(landing + channels * x + channel)] = source[uint64(last - channels * x + channel)]
+            target[uint64(last - channels * x + channel)] = source[uint64(start + channels * x + channel)]
 
 
 @kernel
