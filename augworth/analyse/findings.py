@@ -73,7 +73,7 @@ class Findings:
 
 def analyse(outline: StudyOutline) -> list[Findings]:
     """Read a study's records, and give the findings of each of its experiments."""
-    for path in {run.held_out for run in outline.runs if run.held_out and run.path.exists()}:
+    for path in {run.held_out for run in outline.runs if run.path.exists()}:
         if not path.exists():
             raise DamagedError(f"{path} is missing. Run the study again: that makes it, and trains nothing.")
     study = [compare(experiment, outline) for experiment in load_study(outline)]

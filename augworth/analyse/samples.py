@@ -11,8 +11,8 @@ from augworth.analyse.study import ExpectedRun, Metric
 from augworth.analyse.variance import Fold, Scoring, Weighting
 from augworth.errors import AugworthError, DamagedError
 from augworth.evaluate.scores import score
-from augworth.store.held_out import HeldOut, HeldOutSplit, read_held_out
-from augworth.store.records import RunRecord, read_arrays, read_record
+from augworth.store.held_out import HeldOut, read_held_out
+from augworth.store.records import RunRecord, read_arrays
 
 METRIC_COLUMNS: dict[Metric, str] = {"accuracy": "acc", "balanced_accuracy": "balanced_acc", "auroc": "auroc"}
 WEIGHTINGS: dict[Metric, Weighting] = {
@@ -100,21 +100,8 @@ class ScoredRun(NamedTuple):
 
 def load_held_out(runs: list[ExpectedRun], metric: Metric | Literal["auto"]) -> HeldOutSamples:
     """What one experiment's runs hold out, as far as their files exist."""
-    files: dict[int, HeldOut] = {}
-    for run in runs:
-        fold = run.fold or 0
-        if fold in files:
-            continue
-        if run.held_out is None:
-            if run.path.exists() and (record := read_record(run.path, RunRecord)).scores:
-                labels = {name: read_arrays(run.path)[f"{name}_label"] for name in record.scores}
-                splits = {
-                    name: HeldOutSplit(y, np.arange(len(y)), np.zeros(len(y), bool))
-                    for name, y in labels.items()
-                }
-                files[fold] = HeldOut(splits, np.bincount(labels["test"]), official=True)
-        elif run.held_out.exists():
-            files[fold] = read_held_out(run.held_out)
+    paths = {run.fold or 0: run.held_out for run in runs}
+    files = {fold: read_held_out(path) for fold, path in paths.items() if path.exists()}
     if metric == "auto":
         metric = "balanced_accuracy" if files and _far_from_balanced(files[min(files)]) else "accuracy"
     return HeldOutSamples(files, {run.seed: run.fold or 0 for run in runs}, metric)

@@ -31,7 +31,7 @@ class ExpectedRun(Expected):
     """Not 1 only for the extra baselines of the learning curve, which are no arms of the study."""
     fold: int | None = None
     """The fold that it holds out; None where the dataset has a single split."""
-    held_out: Path | None = None
+    held_out: Path
     """The file that describes its held-out samples."""
 
 

@@ -31,6 +31,8 @@ class Population:
     seeds: int = 5
     auto: bool = False
     """Then `seeds` is the most."""
+    peeks: int = 0
+    """The study is first read with so many fixed seeds, and a false verdict then counts too."""
     folds: int = 1
     samples: int = 500
     groups: int = 0
@@ -131,10 +133,13 @@ def analysed(experiment, max_seeds=None, margin=1.0):
     return found, corrected_levels([found])[0]
 
 
-def studies(population, count):
-    rng = np.random.default_rng(0)
+def study(population, index):
     max_seeds = population.seeds if population.auto else None
-    return (analysed(population.draw(rng), max_seeds, population.margin) for _ in range(count))
+    return analysed(population.draw(np.random.default_rng(index)), max_seeds, population.margin)
+
+
+def studies(population, count):
+    return (study(population, index) for index in range(count))
 
 
 def gain_verdict(population, found, levels, arm):
@@ -170,22 +175,19 @@ def any_false_verdict(population, found, levels):
     return any(np.any((sign != 0) & (sign != np.sign(true))) for sign, true in signs)
 
 
+def outcome(population, index):
+    """Whether a study gave a false verdict, the share of its 95% intervals that hold the truth, and if at chance."""
+    found, levels = study(population, index)
+    false = any_false_verdict(population, found, levels)
+    if population.peeks:
+        first = with_seeds(found.experiment, dict.fromkeys(["none", *population.gains], population.peeks))
+        false |= any_false_verdict(population, *analysed(first, margin=population.margin))
+    held = [abs(gain.value - population.truth(arm)) <= gain.half_width() for arm, gain in found.gains.items()]
+    return false, np.mean(held), found.at_chance
+
+
 def rates(population, count):
-    """The shares of studies with a false verdict, of 95% intervals that hold the truth, and of studies at chance."""
-    outcomes = [
-        (
-            any_false_verdict(population, found, levels),
-            np.mean(
-                [
-                    abs(gain.value - population.truth(arm)) <= gain.half_width()
-                    for arm, gain in found.gains.items()
-                ]
-            ),
-            found.at_chance,
-        )
-        for found, levels in studies(population, count)
-    ]
-    return np.mean(outcomes, axis=0)
+    return np.mean([outcome(population, index) for index in range(count)], axis=0)
 
 
 NULL = Population()
@@ -210,6 +212,7 @@ ROWS = {
     ),
     "5 folds, 7 seeds, 10 unequal groups": replace(GROUPED, folds=5, seeds=7, groups=10),
     "`auto`, mostly seed noise": replace(AUTO, seed_noise=0.3, affinity_noise=0),
+    "the same, after reading it with 5 fixed seeds": replace(AUTO, seed_noise=0.3, affinity_noise=0, peeks=5),
     "`auto`, 5 folds, mostly noise from the training sets": replace(
         AUTO, folds=5, seed_noise=0, affinity_noise=0, training_noise=3
     ),

@@ -184,7 +184,8 @@ def write_run(world, run, correct, rng, labels=None, **changes):
         arrays[f"{split}_label"] = labels
         arrays[f"{split}_prediction"] = np.where(hits, labels, (labels + 1) % len(world.classes))
         arrays[f"{split}_auroc"] = (0.5 + 0.5 * hits).astype(np.float32)
-        recalls = np.array([hits[labels == label].mean() for label in np.unique(labels)])
+        counts = np.bincount(labels)
+        recalls = np.bincount(labels, hits)[counts > 0] / counts[counts > 0]
         scores[split] = records.Scores(
             accuracy=100 * hits.mean(), balanced_accuracy=100 * recalls.mean(), auroc=50 + 50 * hits.mean()
         )
