@@ -150,7 +150,7 @@ def test_too_few_units_are_named_with_what_would_do(tmp_path):
     row, headline, _ = aggregated(outline)
     assert (row["verdict"], row["n_units"]) == ("inconclusive", 6)
     assert "The 6 test groups are too few" in headline
-    assert "Settling the inconclusive under MRR would take about" in headline
+    assert "To settle a gain of its size under MRR, a needs about" in headline
 
 
 def test_a_gain_within_the_margin_is_negligible(tmp_path):
@@ -167,7 +167,7 @@ def test_a_gain_within_the_margin_is_negligible(tmp_path):
 def test_advice_to_add_seeds_does_not_invite_peeking(tmp_path, max_seeds, advice):
     noisy = replace(PLAIN, gains={"a": (3, 3)}, seeds=2, samples=20_000, seed_noise=0.05)
     row, headline, text = aggregated(write_study(tmp_path, noisy, max_seeds=max_seeds))
-    assert f"about {row['seeds_needed']:.0f} seeds for a" in headline
+    assert f"a needs about {row['seeds_needed']:.0f} seeds" in headline
     assert advice in text
 
 

@@ -16,6 +16,7 @@ MOST_VARIANTS = 4
 MOST_CLASSES = 8
 MOST_NOTES = 8
 MOST_CHANNELS = 3
+SMOOTH_FROM_PIXELS = 100
 BEHIND = "#C8C8C8"
 # In inches.
 TILE_GAP, NOTE_HEIGHT = 0.07, 0.3
@@ -157,7 +158,7 @@ def _mosaic(
                 vmin=low,
                 vmax=high,
                 aspect="auto",
-                interpolation="nearest" if max(height, width) < 100 else "antialiased",
+                interpolation="none" if max(height, width) < SMOOTH_FROM_PIXELS else "antialiased",
             )
             if not row:
                 axes.text(middle, -0.05, names[column], ha="center", fontsize=7)

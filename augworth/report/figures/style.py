@@ -52,6 +52,8 @@ STYLE: dict[Any, Any] = {
     "savefig.bbox": "standard",
     # Many journals refuse the default Type 3 fonts.
     "pdf.fonttype": 42,
+    # A PDF then holds small tiles as they are, which takes less than half the time of one enlarged picture.
+    "image.composite_image": False,
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from augworth.analyse.contrasts import Contrasts
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey
-from augworth.analyse.settling import MOST_SEEDS
+from augworth.analyse.settling import MOST_SEEDS, USUAL_SEEDS
 from augworth.report import wording as say
 from augworth.text import counted, listed
 
@@ -19,6 +19,7 @@ VERBS = {
 }
 # With fewer held-out units than this, the headline blames them for what is inconclusive.
 FEW_UNITS = 50
+MOST_NEEDS = 5
 # A baseline that gives one class this share of its predictions always says it.
 NEARLY_ALWAYS = 0.99
 
@@ -45,10 +46,10 @@ def headlines(findings: Findings) -> list[str]:
     sentences = [_verdict_sentence(findings, arms) for arms in (primary, smallest) if arms]
     open_arms = [arm for arm in primary if findings.summary[arm]["verdict"] == "inconclusive"]
     if open_arms:
-        wants = listed((f"{needs(findings, arm)} for {arm.augmentation}" for arm in open_arms), 4)
+        wants = listed((f"{arm.augmentation} needs {needs(findings, arm)}" for arm in open_arms), MOST_NEEDS)
         sentences += too_few(findings)
         sentences.append(
-            say.opening(findings, f"settling the inconclusive {say.under(primary[0])} would take {wants}.")
+            say.opening(findings, f"to settle a gain of its size {say.under(primary[0])}, {wants}.")
         )
     return sentences
 
@@ -131,10 +132,13 @@ def needs(findings: Findings, arm: ArmKey) -> str:
     """What would settle an inconclusive arm."""
     row = findings.summary[arm]
     if row["seeds_needed"]:
-        return f"about {row['seeds_needed']} seeds"
+        # One pass over folds cannot tell the samples' noise from the seeds', and puts it all down to the seeds.
+        one_pass = row["n_paired"] <= findings.experiment.held_out.folds
+        return f"{'at least' if one_pass else 'about'} {row['seeds_needed']} seeds"
     if row["units_needed"]:
         # It is a rough guide, so it gets two digits.
-        return f"about {say.units(findings, int(float(format(row['units_needed'], '.2g'))))}"
+        units = say.units(findings, int(float(f"{row['units_needed']:.2g}")))
+        return f"about {units} with {max(row['n_paired'], USUAL_SEEDS)} seeds"
     return f"over {MOST_SEEDS} seeds"
 
 

@@ -75,10 +75,9 @@ def _terms(findings: Findings) -> str:
     if not used:
         return terms
     if any(row["fold"] is not None for row in experiment.rows):
-        folds, held_out = counted(experiment.held_out.folds, "fold"), experiment.held_out.samples("test")
-        return (
-            f"{terms}, with about {used:,} train samples a run and {held_out:,} held out in turn, in {folds}"
-        )
+        total, held_out = sum(experiment.facts[0].sizes.values()), experiment.held_out.samples("test")
+        folds = counted(experiment.held_out.folds, "fold")
+        return f"{terms}, with about {used:,} samples a run, and {held_out:,} of all {total:,} held out in {folds}"
     sizes = experiment.facts[0].sizes | {"train": used}
     return f"{terms}, with {listed(f'{size:,} {split}' for split, size in sizes.items())} samples"
 
