@@ -155,8 +155,10 @@ class _Layout:
         class_sizes = np.bincount(label)
         by_class_size = 1 / (np.count_nonzero(class_sizes) * class_sizes[label])
         even = np.repeat(1 / self.samples, self.samples)
-        self._weight = by_class_size if weighting == "classes" and not by_class else even
-        self._heaviest = 1 / self.samples if weighting == "samples" or by_class else by_class_size.max()
+        # A sample's pull on the mean is its weight, and also any weight that its score has already.
+        pull = even if weighting == "samples" or by_class else by_class_size
+        self._weight = even if weighting == "weighted already" else pull
+        self._heaviest = np.maximum.reduceat(pull, np.cumsum(self.samples) - self.samples)
 
         self._units = _Segments(stratum, fold, unit)
         unit_strata, self.unit_folds = stratum[self._units.starts], fold[self._units.starts]
@@ -171,7 +173,7 @@ class _Layout:
         self._unit_runs = self._block_runs[self._blocks.of]
         self._unit_scored = self._block_scored[:, self._blocks.of]
         self._overlap = OVERLAP if len(used) > 1 else 0.0
-        self._over_units = _Jackknife(self._unit_weight, self._units_by_stratum)
+        self._over_units = _Jackknife(self._units.sum(pull), self._units_by_stratum)
         self._over_folds = _Jackknife(self._block_weight, self._blocks_by_stratum)
         run_weight = self._block_weight / self._block_runs
         self._over_runs = _Jackknife(run_weight, self._blocks_by_stratum, self._block_runs)
@@ -210,7 +212,7 @@ class _Layout:
             seed_degrees=self._over_runs.degrees,
             seed_floor=residual + shown * lasting + (1 + self._overlap) * undivided,
             sample_variance=(1 - shown) * (lasting + of_folds) + self._overlap * lasting,
-            unseen_variance=UNSEEN_SAMPLES * (POINTS * self._heaviest) ** 2 * np.ones(len(value)),
+            unseen_variance=UNSEEN_SAMPLES * (POINTS * self._heaviest) ** 2,
             units=self._over_units.count,
             unit_degrees=self._over_units.degrees,
         )

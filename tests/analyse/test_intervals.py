@@ -7,6 +7,7 @@ from scipy import stats
 from augworth.analyse.intervals import Estimate, over_seeds
 from augworth.analyse.settling import what_would_settle
 from augworth.analyse.variance import Fold, Scoring
+from augworth.evaluate.scores import score
 from tests.analyse.synthetic import crossed
 
 
@@ -93,6 +94,23 @@ def test_unequal_groups_give_the_mean_over_files_and_the_jackknife_over_groups()
     assert estimate.value == pytest.approx(100 * scores.mean())
     assert estimate.sample_variance == pytest.approx(5 / 6 * np.sum((without - estimate.value) ** 2))
     assert estimate.unit_degrees == pytest.approx(100**2 / np.sum(np.bincount(unit) ** 2) - 1, abs=1e-3)
+
+
+def test_an_auroc_counts_the_few_groups_of_a_rare_class():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(40), 10)
+    label = (unit < 5).astype(int)
+    scoring = folded(unit, np.zeros_like(unit), 3, label, "weighted already")
+
+    def contributions(by_group):
+        logit = label + by_group[unit] + rng.normal(0, 0.2, len(unit))
+        return score(np.column_stack([np.zeros(len(unit)), logit]), label)[2]
+
+    signs = []
+    for _ in range(300):
+        ours, baseline = rng.normal(size=40) + rng.normal(0, 0.5, (2, 40))
+        gain = scoring.estimate({seed: contributions(ours) - contributions(baseline) for seed in range(3)})
+        signs.append(gain.sign(0.05))
+    assert 0.93 <= np.mean(np.equal(signs, 0)) < 1
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 4, 7])
