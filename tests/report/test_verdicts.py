@@ -163,7 +163,7 @@ def test_a_gain_within_the_margin_is_negligible(tmp_path):
     assert aggregated(outline.model_copy(update={"margin": margin}))[0]["verdict"] == "inconclusive"
 
 
-@pytest.mark.parametrize(("max_seeds", "advice"), [(None, "set seeds: auto"), (2, "raise max_seeds")])
+@pytest.mark.parametrize(("max_seeds", "advice"), [(None, "set “seeds: auto”"), (2, "raise “max_seeds”")])
 def test_advice_to_add_seeds_does_not_invite_peeking(tmp_path, max_seeds, advice):
     noisy = replace(PLAIN, gains={"a": (3, 3)}, seeds=2, samples=20_000, seed_noise=0.05)
     row, headline, text = aggregated(write_study(tmp_path, noisy, max_seeds=max_seeds))

@@ -148,14 +148,14 @@ def how_to_settle(study: list[Findings]) -> list[str]:
     sentences = []
     if any(row["primary"] for row in wanting):
         sentences.append(
-            "To add seeds, raise max_seeds: the intervals already allow for that."
+            "To add seeds, raise “max_seeds”: the intervals already allow for that."
             if study[0].outline.max_seeds
-            else "To add seeds, set seeds: auto, with max_seeds as its limit. Raising seeds by hand until a "
-            "verdict appears gives false ones."
+            else "To add seeds, set “seeds: auto”, with “max_seeds” as its limit. Raising the number by hand "
+            "until a verdict appears gives false ones."
         )
     if not all(row["primary"] for row in wanting):
         sentences.append(
-            "Since seeds: auto follows the most random arm, a smaller k is settled by a study of its own, "
-            "with that k and mrr: false."
+            "“seeds: auto” follows only the most random arm. To settle a smaller k, give it a study of its own, "
+            "with “mrr: false”."
         )
     return [" ".join(sentences)] if sentences else []
