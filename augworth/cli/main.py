@@ -104,12 +104,9 @@ def report(
 
         run_stage("report", load_plan(studies, configfile))
         return
-    from augworth.jobs.tables import described_contents, make_report, make_tables
+    from augworth.jobs.tables import rebuild
 
-    contents = described_contents(results, studies or ())
-    for name in contents.studies:
-        make_tables(results, name)
-    make_report(results, contents)
+    rebuild(results, studies or [])
     print(f"The report is {results / 'report.html'}.")
 
 

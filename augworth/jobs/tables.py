@@ -78,17 +78,26 @@ def make_table(results: Path, name: str, table: str) -> None:
     write_text(outline.folder / f"{table}.csv", csv_text(frames[table]))
 
 
-def make_report(results: Path, contents: ReportContents | None = None) -> None:
+def make_report(results: Path) -> None:
     from augworth.report.page import write_report
 
     # Jobs that end together must not each write what they saw before the other ended.
     with FileLock(results / "jobs" / "report.html.lock"):
-        contents = contents or read_contents(results) or ReportContents()
+        contents = read_contents(results) or ReportContents()
         ready = [name for name in contents.studies if read_stamp(study_folder(results, name))]
         unfinished = {name: _why_unfinished(results, name) for name in contents.studies if name not in ready}
         unfinished |= dict.fromkeys(contents.outdated, _OUTDATED)
         folders = [study_folder(results, name) for name in ready]
         write_report(results / "report.html", folders, contents.skipped, unfinished)
+
+
+def rebuild(results: Path, names: list[str]) -> None:
+    """The tables and the report of the named studies, or else of those that the report has."""
+    contents = described_contents(results, names)
+    write_text(results / CONTENTS_FILE, contents.model_dump_json())
+    for name in contents.studies:
+        make_tables(results, name)
+    make_report(results)
 
 
 def note_failure(results: Path, name: str, cause: str) -> None:

@@ -77,9 +77,9 @@ class Invocation:
             return []
         self._schedule_rounds(study)
         while job := self._schedule.collecting.get(study):
-            # Snakemake does not run a job for a missing output alone while the files downstream exist, and a
-            # Snakefile has no public way to say that they are out of date.
-            self._workflow.dag.forcefiles.add(self._marker(job.key))
+            # Snakemake would skip the round while the files downstream exist, and the tables if `augworth report`
+            # has made some meanwhile. A Snakefile has no public way to say that a file is out of date.
+            self._workflow.dag.forcefiles.update([self._marker(job.key), str(path.with_name("summary.csv"))])
             checkpoint.get(study=study, job=job.name)
             self._schedule.end_round(study)
             self._start_rounds()

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -108,6 +110,29 @@ def test_a_failed_call_leaves_no_table_that_looks_current(dots):
     assert "It has failed" in page
     assert "the &lt;b&gt;licence&lt;/b&gt; server is down" in page
     assert "<img" not in page
+
+
+def test_tables_made_while_a_call_runs_are_not_taken_for_its_final_ones(dots):
+    (dots.folder / "gated.py").write_text(
+        "import pathlib, time, torch\n"
+        "def net(num_classes):\n"
+        "    while torch.initial_seed() == 1 and not pathlib.Path('open').exists():\n"
+        "        pathlib.Path('waiting').touch()\n"
+        "        time.sleep(0.1)\n"
+        "    return torch.nn.Linear(2, num_classes)\n"
+    )
+    dots.configure(points(seeds=2, k=[]) | {"models": {"mlp": {"type": "import", "path": "gated.net"}}})
+    with dots.start("--cores", "2", stdout=subprocess.DEVNULL) as call:
+        try:
+            while not (dots.folder / "waiting").exists():
+                assert call.poll() is None
+                time.sleep(0.05)
+            subprocess.run([sys.executable, "-m", "augworth", "report"], cwd=dots.folder, check=True)
+            assert "missing" in set(dots.table("dots").status)
+        finally:
+            (dots.folder / "open").touch()
+    assert call.returncode == 0
+    assert list(dots.table("dots").status) == 4 * ["finished"]
 
 
 def test_a_study_whose_config_changed_leaves_the_report_when_another_is_called(dots):
