@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from augworth.errors import AugworthError
-from augworth.prepare.decode.levels import BYTE_LEVELS, UNIT_LEVELS, Levels, PixelRange, usual_range
+from augworth.prepare.decode.levels import BYTE_LEVELS, UNIT_LEVELS, PixelLevels, PixelRange, usual_range
 from augworth.prepare.decode.npz import ArrayHeader, read_array
 from augworth.store.base import SampleFormat
 
@@ -102,7 +102,7 @@ def _image_layout(described: str, shape: tuple[int, ...], channels_first: bool |
 class SampleArrays:
     """The arrays of samples in one `.npz`. They are read and checked when a sample is first asked for."""
 
-    def __init__(self, path: Path, names: Sequence[str], layout: Layout, levels: Levels | None) -> None:
+    def __init__(self, path: Path, names: Sequence[str], layout: Layout, levels: PixelLevels | None) -> None:
         self.form = layout.form
         self._path = path
         self._names = names
@@ -156,14 +156,14 @@ class SampleArrays:
             x = np.moveaxis(x, 1, -1)
         return x.reshape(len(x), *self.form.shape)
 
-    def _usual_levels(self, arrays: dict[str, np.ndarray]) -> Levels:
+    def _usual_levels(self, arrays: dict[str, np.ndarray]) -> PixelLevels:
         """0 to 1 or 0 to 255, whichever all the arrays are saved in."""
         scales = {self._scale(name, x) for name, x in arrays.items()}
         if len(scales) > 1:
             raise AugworthError(f"{self._path}: only some splits run from 0 to 1. Save all on one scale.")
         return scales.pop()
 
-    def _scale(self, name: str, x: np.ndarray) -> Levels:
+    def _scale(self, name: str, x: np.ndarray) -> PixelLevels:
         if x.dtype == np.uint8:
             return BYTE_LEVELS
         low, high = float(x.min()), float(x.max())

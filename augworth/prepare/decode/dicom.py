@@ -6,7 +6,7 @@ import numpy as np
 
 from augworth.prepare.contents import UnreadableError
 from augworth.prepare.decode.high_depth import HighDepthImage
-from augworth.prepare.decode.levels import BYTE_LEVELS, Levels
+from augworth.prepare.decode.levels import BYTE_LEVELS, PixelLevels
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -30,10 +30,10 @@ def read_dicom(stream: BinaryIO) -> HighDepthImage:
     pixels = _pixels(file)
     if file.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(pixels, file)[..., :3]
-        window: Levels | None = Levels(0, np.iinfo(values.dtype).max)
+        window: PixelLevels | None = PixelLevels(0, np.iinfo(values.dtype).max)
     elif file.SamplesPerPixel > 1:
         values = pixels
-        window = Levels(0, 2**file.BitsStored - 1)
+        window = PixelLevels(0, 2**file.BitsStored - 1)
     else:
         values = apply_modality_lut(pixels, file)[..., None]
         window = _window(file) or (BYTE_LEVELS if values.dtype == np.uint8 else None)
@@ -55,7 +55,7 @@ def _pixels(file: "Dataset") -> np.ndarray:
         ) from None
 
 
-def _window(file: "Dataset") -> Levels | None:
+def _window(file: "Dataset") -> PixelLevels | None:
     """The first of the file's display windows, by the standard's linear function."""
     centres, widths = file.get("WindowCenter"), file.get("WindowWidth")
     if centres is None or widths is None:
@@ -63,4 +63,4 @@ def _window(file: "Dataset") -> Levels | None:
     centre, width = float(np.ravel(centres)[0]), float(np.ravel(widths)[0])
     if width <= 1:
         return None
-    return Levels(centre - width / 2, centre + width / 2 - 1)
+    return PixelLevels(centre - width / 2, centre + width / 2 - 1)

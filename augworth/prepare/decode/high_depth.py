@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from augworth.prepare.contents import UnreadableError
-from augworth.prepare.decode.levels import Levels
+from augworth.prepare.decode.levels import PixelLevels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,7 +34,7 @@ class HighDepthImage:
     """uint8, (height, width)"""
     premultiplied: bool = False
     inverted: bool = False
-    window: Levels | None = None
+    window: PixelLevels | None = None
     """The levels that the file itself names."""
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class HighDepthImage:
                 f"it has negative pixels (from {low:g} to {high:g}); set `black_level` and `white_level`"
             )
 
-    def eight_bit(self, levels: Levels) -> "Image":
+    def eight_bit(self, levels: PixelLevels) -> "Image":
         """The picture, scaled to the levels. Pillow's own conversion would clip at 255 instead."""
         import PIL.Image
 

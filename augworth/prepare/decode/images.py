@@ -14,7 +14,7 @@ from augworth.prepare.decode.levels import (
     BYTE_LEVELS,
     LEAST_SPAN,
     LevelKeys,
-    Levels,
+    PixelLevels,
     PixelRange,
     check_ranges,
     usual_range,
@@ -76,7 +76,7 @@ class ImageKeys(LevelKeys):
         notes: Path,
         to_file: Callable[[Any], str | BinaryIO] = str,
         *,
-        byte_levels: Levels = BYTE_LEVELS,
+        byte_levels: PixelLevels = BYTE_LEVELS,
         check_as: str | None = None,
     ) -> Contents:
         """The contents of a dataset of image files.
@@ -102,7 +102,7 @@ class ImageKeys(LevelKeys):
         )
 
     def decode(
-        self, file: str | BinaryIO, white: WhiteLevel, byte_levels: Levels = BYTE_LEVELS
+        self, file: str | BinaryIO, white: WhiteLevel, byte_levels: PixelLevels = BYTE_LEVELS
     ) -> np.ndarray:
         """The file as stored. `white` is asked only where neither the keys nor the file give the levels."""
         # Twice the target leaves the resize enough to filter.
@@ -119,10 +119,10 @@ class ImageKeys(LevelKeys):
 
         return self._fitted(PIL.Image.fromarray(pixels))
 
-    def _levels_of(self, image: HighDepthImage, white: WhiteLevel) -> Levels:
+    def _levels_of(self, image: HighDepthImage, white: WhiteLevel) -> PixelLevels:
         if self.black_level is None and not image.window:
             image.require_no_negatives()
-        return self.levels() or image.window or Levels(0, white(image.pixel_type))
+        return self.levels() or image.window or PixelLevels(0, white(image.pixel_type))
 
     def _range(self, file: str | BinaryIO, white: WhiteLevel) -> PixelRange:
         pixels, _ = read_image(file, RANGE_SIDE)
@@ -176,7 +176,7 @@ class ImageKeys(LevelKeys):
         return np.asarray(image).reshape(height, width, -1)
 
 
-def _rescaled(image: "Image", levels: Levels) -> "Image":
+def _rescaled(image: "Image", levels: PixelLevels) -> "Image":
     """An 8-bit image with other levels than 0 and 255. This goes before resizing, which rounds."""
     if levels == BYTE_LEVELS:
         return image
@@ -184,14 +184,14 @@ def _rescaled(image: "Image", levels: Levels) -> "Image":
     return _opaque(image, "RGB").point(table * 3)
 
 
-def _thumbnail(file: str | BinaryIO, side: int, byte_levels: Levels) -> np.ndarray:
+def _thumbnail(file: str | BinaryIO, side: int, byte_levels: PixelLevels) -> np.ndarray:
     """The whole picture as an RGB square. It owes nothing to any other file, so needs no split."""
     import PIL.Image
 
     pixels, turn = read_image(file, 4 * side)
     if isinstance(pixels, HighDepthImage):
         low, high = usual_range(pixels.visible)
-        image = pixels.eight_bit(pixels.window or Levels(low, high if high > low else low + 1))
+        image = pixels.eight_bit(pixels.window or PixelLevels(low, high if high > low else low + 1))
     else:
         image = _rescaled(pixels, byte_levels)
     if turn is not None:

@@ -25,7 +25,7 @@ STRAY_PICTURES = 1 / 16
 STRAY_PIXELS, STRAY_PIXEL_SHARE = 4, 1e-4
 
 
-class Levels(NamedTuple):
+class PixelLevels(NamedTuple):
     """The values that are stored as 0 and as 255."""
 
     black: float
@@ -44,8 +44,8 @@ class Levels(NamedTuple):
         return np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
 
 
-BYTE_LEVELS = Levels(0, 255)
-UNIT_LEVELS = Levels(0, 1)
+BYTE_LEVELS = PixelLevels(0, 255)
+UNIT_LEVELS = PixelLevels(0, 1)
 
 
 class LevelKeys(Settings):
@@ -66,9 +66,9 @@ class LevelKeys(Settings):
             raise ValueError(f"`white_level` must be above black, which is {levels.black:g}")
         return self
 
-    def levels(self) -> Levels | None:
+    def levels(self) -> PixelLevels | None:
         """The levels that the user has set."""
-        return None if self.white_level is None else Levels(self.black_level or 0, self.white_level)
+        return None if self.white_level is None else PixelLevels(self.black_level or 0, self.white_level)
 
 
 class PixelRange(NamedTuple):
@@ -76,7 +76,7 @@ class PixelRange(NamedTuple):
 
     low: float
     high: float
-    levels: Levels
+    levels: PixelLevels
     vanishes: bool = False
     """Whether the picture is lost when it is laid on white, because of its transparency."""
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from augworth.errors import AugworthError
-from augworth.prepare.listing.tables import Table, heading_key
+from augworth.prepare.listing.tables import ListTable, heading_key
 from augworth.settings import Settings
 from augworth.text import listed
 
@@ -57,7 +57,7 @@ class Columns(Settings):
         )
         return has_path + has_label if has_path and len(keys) > 1 else 0
 
-    def read(self, table: Table) -> dict[str, Sequence[str]]:
+    def read(self, table: ListTable) -> dict[str, Sequence[str]]:
         """The cells of each role that the table has. Every other column must be harmless, or ignored."""
         places = {}
         for role in USUAL_HEADINGS:
@@ -91,7 +91,7 @@ class Columns(Settings):
         taken = {heading_key(heading) for heading in [*named, *self.ignore] if heading}
         return [heading for heading in USUAL_HEADINGS[role] if heading_key(heading) not in taken]
 
-    def _check_spare(self, table: Table, doubtful: list[int]) -> None:
+    def _check_spare(self, table: ListTable, doubtful: list[int]) -> None:
         if not doubtful:
             return
         titles = [_title(table, place) for place in doubtful]
@@ -119,7 +119,7 @@ def canonical_name(name: str) -> str:
     return plain.casefold().removesuffix(".") if len(plain) > 1 else plain or name
 
 
-def _title(table: Table, place: int) -> str:
+def _title(table: ListTable, place: int) -> str:
     return table.headings[place] or f"column {place + 1}"
 
 
@@ -134,7 +134,7 @@ def _is_mostly_binary(cells: Sequence[str]) -> bool:
     return marks.count(None) < len(marks) / 2
 
 
-def _one_hot_labels(table: Table, places: list[int]) -> list[str]:
+def _one_hot_labels(table: ListTable, places: list[int]) -> list[str]:
     """The labels of a list that has a column of 0 and 1 for each class."""
     marks = {place: _marks(table.columns[place]) for place in places}
     if len(marks) < 2:

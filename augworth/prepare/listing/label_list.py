@@ -12,7 +12,7 @@ from augworth.prepare.contents import Listing, Sample, class_names, notify_once
 from augworth.prepare.listing.columns import NO_VALUE, WANTED, Columns, canonical_name
 from augworth.prepare.listing.folders import SPLIT_NAMES, split_folders, splits_by_name, without_class
 from augworth.prepare.listing.locating import locate
-from augworth.prepare.listing.tables import Table, read_table
+from augworth.prepare.listing.tables import ListTable, read_table
 from augworth.text import listed
 
 SplitName = Literal["train", "val", "test"]
@@ -44,7 +44,7 @@ def read_lists(root: Path, lists: Lists, columns: Columns) -> Listing:
     samples: list[Sample] = []
     extras: dict[str, dict[str, str]] = {"group": {}, "fold": {}}
     visited: list[str] = []
-    rows: dict[str, tuple[Table, int]] = {}
+    rows: dict[str, tuple[ListTable, int]] = {}
     folders = split_folders(root)
     for split, file in lists.items():
         table = read_table(_read(file), str(file), columns.header_fit, WANTED)
@@ -105,7 +105,7 @@ def _read(file: Path) -> bytes:
         raise AugworthError(f"Cannot read {file}: {error.strerror}.") from None
 
 
-def _check_once(table: Table, sources: Sequence[str], rows: dict[str, tuple[Table, int]]) -> None:
+def _check_once(table: ListTable, sources: Sequence[str], rows: dict[str, tuple[ListTable, int]]) -> None:
     """`rows` gathers where each source was first listed."""
     for row, source in enumerate(sources):
         if source in rows:
@@ -115,7 +115,7 @@ def _check_once(table: Table, sources: Sequence[str], rows: dict[str, tuple[Tabl
         rows[source] = table, row
 
 
-def _split(table: Table, row: int, cell: str) -> str:
+def _split(table: ListTable, row: int, cell: str) -> str:
     if cell.lower() not in SPLIT_NAMES:
         raise AugworthError(f"{table.where(row)}: the split `{cell}` is not train, val or test.")
     return SPLIT_NAMES[cell.lower()]
@@ -141,7 +141,7 @@ def _splits_of_folders(file: Path, sources: Sequence[str], labels: Sequence[str]
     return [split or "train" for split in splits]
 
 
-def _canonical(table: Table, cells: Sequence[str], role: str) -> list[str]:
+def _canonical(table: ListTable, cells: Sequence[str], role: str) -> list[str]:
     names = {cell: canonical_name(cell) for cell in dict.fromkeys(cells)}
     for cell, name in names.items():
         if role == "group" and _MISSING.fullmatch(name):

@@ -28,7 +28,7 @@ Reading = Callable[[], Iterator[Row]]
 
 
 @dataclass(frozen=True)
-class Table:
+class ListTable:
     """The rows below a header, by column."""
 
     name: str
@@ -66,7 +66,7 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\s_-]", "", heading.casefold())
 
 
-def read_table(content: bytes, name: str, header_fit: Callable[[list[str]], int], wanted: str) -> Table:
+def read_table(content: bytes, name: str, header_fit: Callable[[list[str]], int], wanted: str) -> ListTable:
     """The table in a file whose `name` tells its format.
 
     The header is the first of the rows that `header_fit` rates highest. If it rates all 0, the error says
@@ -93,7 +93,7 @@ def read_table(content: bytes, name: str, header_fit: Callable[[list[str]], int]
                 f"{name}, line {line}: more cells than headings. Quote cells with separators."
             )
     columns = [[cells[place] if place < len(cells) else "" for _, cells in rows] for place in range(width)]
-    return Table(name, headings, [line for line, _ in rows], list(columns))
+    return ListTable(name, headings, [line for line, _ in rows], list(columns))
 
 
 def read_columns(content: bytes, name: str, headings: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -8,7 +8,7 @@ from pydantic import Field
 from augworth.prepare.contents import Contents, Sample
 from augworth.prepare.decode.image_files import image_format, is_high_depth
 from augworth.prepare.decode.images import ImageKeys
-from augworth.prepare.decode.levels import BYTE_LEVELS, MANY_PICTURES, Levels
+from augworth.prepare.decode.levels import BYTE_LEVELS, MANY_PICTURES, PixelLevels
 from augworth.prepare.decode.spot_checks import some_samples
 from augworth.prepare.files import FolderDataset
 from augworth.prepare.memo import memo
@@ -38,7 +38,7 @@ class ImageFolder(ImageKeys, FolderDataset):
             amendments["formats"] = list(LATER_FORMATS)
         return amendments
 
-    def _byte_levels(self, samples: list[Sample]) -> Levels:
+    def _byte_levels(self, samples: list[Sample]) -> PixelLevels:
         """The levels of 8-bit files: the user's, unless those are meant for files of more bits."""
         levels = self.levels()
         if not levels or levels.black < 0 or levels.white > BYTE_LEVELS.white:

@@ -15,7 +15,7 @@ from augworth.prepare.build import prepare_stores
 from augworth.prepare.contents import Sample
 from augworth.prepare.decode import images
 from augworth.prepare.decode.images import ImageKeys
-from augworth.prepare.decode.levels import Levels
+from augworth.prepare.decode.levels import PixelLevels
 from augworth.prepare.held_out import describe_held_out
 from augworth.store.base import BaseStore
 from tests.prepare import trees
@@ -201,7 +201,7 @@ def test_levels_that_span_nothing_are_refused(keys, message):
 @given(st.integers(-30_000, 30_000), st.integers(1, 8), st.sampled_from([np.int16, np.int64, np.float32]))
 def test_any_levels_give_back_the_8_bits_that_were_spread_over_them(black, step, dtype):
     values = (black + step * np.arange(-1, 257)).astype(dtype)
-    assert Levels(black, black + 255 * step).eight_bit(values).tolist() == [0, *range(256), 255]
+    assert PixelLevels(black, black + 255 * step).eight_bit(values).tolist() == [0, *range(256), 255]
 
 
 def test_each_fold_takes_its_white_level_from_its_own_training_side(tmp_path):
