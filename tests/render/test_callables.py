@@ -11,7 +11,7 @@ from torchvision.transforms import v2
 from augworth.draw.ops import parse_op
 from augworth.draw.ops.custom import calls, settle_margins
 from tests.render import pasted
-from tests.stores import render
+from tests.stores import make_base, render
 
 pytestmark = pytest.mark.xdist_group("workers")
 
@@ -93,12 +93,10 @@ def test_a_function_can_be_handed_floats_from_zero_to_one(bases, form):
     assert np.array_equal(out, 255 - x)
 
 
-@pytest.mark.parametrize(
-    "data", [{"kind": "spectrogram", "shape": (12, 30, 1)}, {"kind": "series", "shape": (30, 2)}]
-)
-def test_other_data_keeps_its_range(bases, data):
-    x, _, out = render(bases(**data), [own("invert_floats", input="float_tensor")])
-    assert x.min() < -1
+@pytest.mark.parametrize(("kind", "shape"), [("spectrogram", (12, 30, 1)), ("series", (30, 2))])
+def test_other_data_keeps_its_range(tmp_path, kind, shape):
+    base = make_base(tmp_path / "base", kind, shape, x=np.random.default_rng(0).normal(0, 50, (48, *shape)))
+    x, _, out = render(base, [own("invert_floats", input="float_tensor")])
     assert np.array_equal(out, 1 - x)
 
 
