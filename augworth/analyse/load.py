@@ -128,7 +128,9 @@ def load_study(outline: StudyOutline) -> list[Experiment]:
             key=lambda run: (order.get(run.augmentation, -1), run.regime, run.k, run.fraction, run.seed)
         )
         held_out = load_held_out(runs, outline.metric)
-        experiments[key] = Experiment(*key, runs[0].epochs, held_out, {BASELINE: {}})
+        # The learning curve's baselines have other epochs, so as to take the same steps.
+        epochs = next(run.epochs for run in runs if run.fraction == 1)
+        experiments[key] = Experiment(*key, epochs, held_out, {BASELINE: {}})
         for expected in runs:
             _add_run(experiments[key], expected)
     for probe in outline.probes:

@@ -105,7 +105,7 @@ def write_study(folder, world, **changes):
                     path=path,
                     regime=regime,
                     k=k,
-                    epochs=world.epochs,
+                    epochs=round(world.epochs / fraction),
                     fraction=fraction,
                     held_out=held_out,
                     **keys,
