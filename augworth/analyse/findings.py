@@ -37,7 +37,7 @@ SUMMARY_COLUMNS = [
     *(f"{name}_std" for name in (*FURTHER_SCORES, "air_train", "air_test")),
     *("air_comparable", "baseline_air_train", "baseline_air_test", "affinity", "n_probes", "diversity"),
     *("matched_gap_change", "matched_gap_change_low", "matched_gap_change_high", "linearity_verdict"),
-    *("n_units", "primary", "units_needed"),
+    *("n_units", "primary", "units_needed", "seeds_with_units"),
 ]
 
 

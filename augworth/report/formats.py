@@ -18,6 +18,7 @@ WHOLE_COLUMNS = (
     "fold",
     "n_units",
     "units_needed",
+    "seeds_with_units",
 )
 
 # An underscore between two letters or digits starts no emphasis, so the usual names stay readable.

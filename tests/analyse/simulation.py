@@ -36,7 +36,7 @@ class Population:
     folds: int = 1
     samples: int = 500
     groups: int = 0
-    """Their sizes are log-normal: a tenth of them are 13 times as large as another tenth. Each has one class."""
+    """Their sizes are log-normal, and each has one class."""
     shares: tuple = (0.4, 0.3, 0.3)
     recalls: tuple = (80, 80, 80)
     metric: str = "accuracy"

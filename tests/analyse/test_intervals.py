@@ -171,9 +171,9 @@ def test_equivalence_is_two_one_sided_tests():
 
 def test_what_would_settle_a_gain():
     # A deviation of 1 and a gain of 1, at a fifth of 5%: t(14) / sqrt(15) = 0.77, where 10 seeds give 1.03.
-    assert what_would_settle(Estimate(1.0, 4, 1 / 4, 3), 0.05, 0.1, 1) == ("seeds", 15, None)
+    assert what_would_settle(Estimate(1.0, 4, 1 / 4, 3), 0.05, 0.1, 1) == ("seeds", 15, None, None)
     # The same settles a gain of nothing, as within a margin of 1.
-    assert what_would_settle(Estimate(0.0, 4, 1 / 4, 3), 0.05, 1, 1) == ("seeds", 15, None)
+    assert what_would_settle(Estimate(0.0, 4, 1 / 4, 3), 0.05, 1, 1) == ("seeds", 15, None, None)
     # 1.96 / sqrt(5) is below 1, and 1.96 / sqrt(3) is not.
     stuck = Estimate(1.0, 4, 0.0, 3, sample_variance=1.0, units=300)
-    assert what_would_settle(stuck, 0.05, 0.1, 1) == ("samples", None, 1500)
+    assert what_would_settle(stuck, 0.05, 0.1, 1) == ("samples", None, 1500, 20)

@@ -17,7 +17,8 @@ TEN_SEEDS = replace(PLANTED, seeds=10)
 @pytest.mark.parametrize("name", ROWS)
 def test_false_verdicts_are_rare_and_intervals_hold_the_truth(name):
     false_verdicts, coverage, at_chance = rates(ROWS[name], 100)
-    assert false_verdicts <= 0.05
+    # So few studies show a rate of 5% only within their Monte Carlo error.
+    assert false_verdicts <= stats.binom.ppf(0.95, 100, 0.05) / 100
     assert coverage >= 0.93
     assert at_chance <= 0.1
 

@@ -7,7 +7,7 @@ import numpy as np
 from augworth.analyse.contrasts import Contrasts
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey
-from augworth.analyse.settling import MOST_SEEDS, USUAL_SEEDS
+from augworth.analyse.settling import MOST_SEEDS
 from augworth.report import wording as say
 from augworth.text import counted, listed
 
@@ -138,7 +138,7 @@ def needs(findings: Findings, arm: ArmKey) -> str:
     if row["units_needed"]:
         # It is a rough guide, so it gets two digits.
         units = say.units(findings, int(float(f"{row['units_needed']:.2g}")))
-        return f"about {units} with {max(row['n_paired'], USUAL_SEEDS)} seeds"
+        return f"about {units} with {row['seeds_with_units']} seeds"
     return f"over {MOST_SEEDS} seeds"
 
 
