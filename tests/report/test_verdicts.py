@@ -197,3 +197,25 @@ def test_records_without_samples_or_names_still_give_a_report(tmp_path, kind):
     assert "2 unreadable files had to be left out.\n" in aggregated(outline)[2]
     section = (outline.folder / "section.json").read_text("utf-8")
     assert ("decision_boundaries" in section) == (kind == "points")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_small_studies_with_runs_lost_at_random_give_a_report(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    population = Population(
+        folds=int(rng.choice([1, 2, 5])),
+        seeds=int(rng.choice([1, 2, 3, 7])),
+        groups=int(rng.choice([0, 5, 12])),
+        samples=60,
+        shares=(0.8, 0.15, 0.05),
+    )
+    outline = write_population(tmp_path, population, metric="auto", max_seeds=rng.choice([None, 20]))
+    for run, fate in zip(outline.runs, rng.random(len(outline.runs)), strict=True):
+        if fate < 0.2:
+            run.path.unlink()
+        elif fate < 0.3:
+            diverge(World(epochs=run.epochs), run)
+    aggregate_study(outline)
+    summary = read_table(outline, "summary")
+    assert summary["verdict"].notna().equals(summary["corrected_low"].notna())
+    assert "nan" not in (outline.folder / "section.json").read_text("utf-8").replace("provenance", "")
