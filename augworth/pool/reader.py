@@ -170,6 +170,7 @@ class PoolReader:
                 "If you trust the pool, pass trust_code=True, or --trust-code on the command line."
             )
         augmentation.check_code()
+        spec = spec.model_copy(update={"augmentation": augmentation.migrated()})
         base = self._samples.base.path
         task = PoolTask(
             path=self.path,

@@ -35,6 +35,17 @@ class AugmentationSpec(Settings):
             version=ALGORITHM_VERSION,
         )
 
+    def migrated(self) -> Self:
+        """For a stored pool: one that holds the hash of its code's bytes was seeded as releases up to 0.1.1 did."""
+        if self.of(self.ops, self.renderer, self.rendered_on).code == self.code:
+            return self
+        written = self.spec()
+        for entry in written["ops"]:
+            for choice in entry["one_of"]["ops"] if "one_of" in entry else [entry]:
+                if "call" in choice:
+                    choice["call"]["seed_steps_alike"] = True
+        return self.model_validate(written)
+
     def check_code(self) -> None:
         """Raise if the code was edited after planning: its variants must not get the old code's hash."""
         paths = [call.path for call in calls(self.ops)]

@@ -30,6 +30,11 @@ class Call(Op):
         None,
         description="`false` hands it the centre `size` of an image, where it would get all of `store_size`.",
     )
+    seed_steps_alike: bool | None = Field(
+        None,
+        description="Give each step of an Albumentations pipeline the same seed, so that their coins fall alike. "
+        "Pools of 0.1.1 and earlier were made so, and are opened with it.",
+    )
 
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}

@@ -11,12 +11,14 @@ import numpy as np
 import torch
 
 _key = 0
+_own_generators: dict[int, tuple[random.Random, np.random.Generator]] | None = None
+"""Under `seed_steps_alike`, those of each Albumentations transform, by its id."""
 
 
-def seeded(key: int, work: Callable[[], Any]) -> Any:
+def seeded(key: int, work: Callable[[], Any], *, steps_alike: bool = False) -> Any:
     """The result of `work`, with the generators of Python, NumPy, torch, OpenCV and Albumentations at `key`."""
-    global _key
-    _key = key
+    global _key, _own_generators
+    _key, _own_generators = key, {} if steps_alike else None
     random.seed(key)
     np.random.seed(key % 2**32)  # noqa: NPY002
     torch.default_generator.manual_seed(key)
@@ -27,12 +29,20 @@ def seeded(key: int, work: Callable[[], Any]) -> Any:
         return work()
     result = work()
     # It may have imported Albumentations only now, and so drawn unseeded.
-    return seeded(key, work) if "albumentations" in sys.modules else result
+    return seeded(key, work, steps_alike=steps_alike) if "albumentations" in sys.modules else result
 
 
 @functools.cache
 def _numpy_generator() -> np.random.Generator:
     return np.random.default_rng(_key)
+
+
+def _generators(transform: Any) -> tuple[Any, np.random.Generator]:
+    if _own_generators is None:
+        return random, _numpy_generator()
+    if id(transform) not in _own_generators:
+        _own_generators[id(transform)] = random.Random(_key), np.random.default_rng(_key)
+    return _own_generators[id(transform)]
 
 
 @functools.cache
@@ -48,5 +58,5 @@ def _share_albumentations_generators() -> None:
         pass
 
     for base in (BaseCompose, BasicTransform):
-        base.py_random = property(lambda transform: random, ignore)
-        base.random_generator = property(lambda transform: _numpy_generator(), ignore)
+        base.py_random = property(lambda transform: _generators(transform)[0], ignore)
+        base.random_generator = property(lambda transform: _generators(transform)[1], ignore)

@@ -26,6 +26,7 @@ class Transform:
 
     def __init__(self, op: Call, image: bool) -> None:
         self.path, self._image = op.path, image
+        self._steps_alike = bool(op.seed_steps_alike)
         pipeline, self._args = build(op)
         self._target, self._by_keyword = pipeline.target, pipeline.takes_keywords
         self._white, self._normalisations = pipeline.white(), pipeline.normalisations()
@@ -57,7 +58,9 @@ class Transform:
 
     def _run(self, sample: np.ndarray, key: int, form: str) -> np.ndarray:
         with code.blaming(f"The transform {self.path} failed"):
-            result = seeded(key, lambda: self._apply(self._hand_over(sample, form)))
+            result = seeded(
+                key, lambda: self._apply(self._hand_over(sample, form)), steps_alike=self._steps_alike
+            )
         array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
         return _with_channels(array, sample.shape[-1]) if self._image else array
 
