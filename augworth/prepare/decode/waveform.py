@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MAX_SECONDS = 600
 # An MP3's packets hold its length and the encoder's padding, which is less than three of them.
 MP3_PADDING_SAMPLES = 3 * 1152
+# Likewise an Ogg file's, whose packets last up to 0.12 s.
+OGG_PADDING_SECONDS = 0.25
 
 
 class Waveform(NamedTuple):
@@ -56,9 +58,9 @@ def clip_length(file: str | BinaryIO) -> ClipLength:
     with suppress(soundfile.LibsndfileError, TypeError), _sound_file(file) as sound:
         if sound.frames <= MAX_SECONDS * sound.samplerate:
             stated = sound.frames / sound.samplerate
-            if _is_mpeg(sound):
+            if padding := _padding_seconds(sound):
                 counted = _counted_seconds(file)
-                wrong = abs(counted - stated) > MP3_PADDING_SAMPLES / sound.samplerate
+                wrong = abs(counted - stated) > padding
                 return ClipLength(counted if wrong else stated, stated)
     return ClipLength(stated or _counted_seconds(file), stated)
 
@@ -73,9 +75,15 @@ def _sound_file(file: str | BinaryIO) -> "SoundFile":
     return soundfile.SoundFile(file)
 
 
-def _is_mpeg(sound: "SoundFile") -> bool:
-    """MPEG audio need not say its length. libsndfile then guesses it from the first packet, and stops there."""
-    return bool(sound.subtype.startswith("MPEG"))
+def _padding_seconds(sound: "SoundFile") -> float | None:
+    """How far the packets' length may lie from libsndfile's. None for formats whose header it can trust.
+
+    MPEG audio need not say its length, which libsndfile then guesses from the first packet. Of Ogg files that
+    were joined into a chain, it sees only the first.
+    """
+    if sound.subtype.startswith("MPEG"):
+        return float(MP3_PADDING_SAMPLES / sound.samplerate)
+    return OGG_PADDING_SECONDS if sound.format == "OGG" else None
 
 
 def _libsndfile_waveform(file: str | BinaryIO, seconds: float) -> Waveform | None:
@@ -84,7 +92,7 @@ def _libsndfile_waveform(file: str | BinaryIO, seconds: float) -> Waveform | Non
 
     try:
         with _sound_file(file) as sound:
-            rate, may_stop_early = sound.samplerate, _is_mpeg(sound)
+            rate, padding = sound.samplerate, _padding_seconds(sound)
             # A header without a length reads as none at all, or as an endless one.
             if not 0 < sound.frames <= MAX_SECONDS * rate:
                 return None
@@ -94,10 +102,8 @@ def _libsndfile_waveform(file: str | BinaryIO, seconds: float) -> Waveform | Non
         return None
     except TypeError:
         raise UnreadableError("raw audio does not say its sample rate; export it as WAV") from None
-    if may_stop_early and len(samples) < wanted:
-        unread = _counted_seconds(file) * rate - len(samples)
-        if unread > MP3_PADDING_SAMPLES:
-            return None
+    if padding and len(samples) < wanted and _counted_seconds(file) - len(samples) / rate > padding:
+        return None
     return Waveform(samples, rate)
 
 
