@@ -99,7 +99,10 @@ def test_a_pool_job_stops_before_it_stores_a_pixel(tmp_path, bases, plant):
     task = pool_task(tmp_path / "pool.zarr", bases(), CLASSIC, 2, renderer="dali")
     plant(Colour)
     with pytest.raises(AugworthError, match="`color_jitter`"):
-        execute(Job(rule="pool", name="p", summary="", work=PoolWork(pools=[task])), threads=1)
+        execute(
+            Job(results=tmp_path, study="s", rule="pool", name="p", summary="", work=PoolWork(pools=[task])),
+            threads=1,
+        )
     assert list(task.path.glob("x/c.*")) == []
 
 

@@ -99,7 +99,15 @@ def test_workers_and_parts_agree_and_measure_each_file_once(build, survey, tmp_p
     measured, read_deep = [], images.read_high_depth
     monkeypatch.setattr(images, "read_high_depth", lambda file: measured.append(file) or read_deep(file))
     for part in range(3):
-        prepare_part(dataset(keys), survey(keys).spec, tmp_path / "parts", workers=3, part=part, parts=3)
+        prepare_part(
+            dataset(keys),
+            survey(keys).spec,
+            tmp_path / "parts",
+            cache=tmp_path / "cache",
+            workers=3,
+            part=part,
+            parts=3,
+        )
     assert chunks(build(keys, tmp_path / "parts").path) == chunks(alone.path)
     assert len(measured) == len(set(measured)) == 20
 
