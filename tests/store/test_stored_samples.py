@@ -4,10 +4,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import augworth
 from augworth.errors import AugworthError
+from augworth.jobs.tables import rebuild
 from augworth.store.base import BaseStore
 from augworth.store.records import ProbeRecord, RunRecord, read_arrays, read_record
 from augworth.train import checkpoint
@@ -66,3 +68,18 @@ def test_a_newer_version_is_refused(v1, file, read):
     (v1 / file).write_text(text.replace('"format_version":1', '"format_version":2'))
     with pytest.raises(AugworthError, match="Upgrade augworth"):
         read(v1)
+
+
+def test_a_described_results_folder_with_its_held_out_files(v1):
+    rebuild(v1 / "results", [])
+    runs, summary = (pd.read_csv(v1 / f"results/studies/sample/{name}.csv") for name in ("runs", "summary"))
+    records = [
+        read_record(path, RunRecord)
+        for path in v1.glob("results/runs/*/*/*-seed?-*.json")
+        if "probe" not in path.name
+    ]
+    recorded = {record.id: record.scores["test"].accuracy for record in records}
+    assert dict(zip(runs.id, runs.test_acc, strict=True)) == pytest.approx(recorded)
+    assert list(runs.fold) == [0, 1, 0, 1]
+    # The 48 rows are 12 groups.
+    assert summary.n_units.max() == 12
