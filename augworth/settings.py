@@ -45,6 +45,11 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude_none=True, exclude=set(without))
 
 
+def as_list(value: Any) -> Any:
+    """Lets a config give one value where a list is expected."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def unknown(what: str, name: Any, known: Iterable[str]) -> str:
     names = sorted(known)
     close = difflib.get_close_matches(str(name).lower(), names, n=1)

@@ -12,17 +12,13 @@ from augworth.draw.ops import AnyOp
 from augworth.models.architectures import AnyModel
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.sources import dataset_types
-from augworth.settings import Settings, choose
+from augworth.settings import Settings, as_list, choose
 from augworth.train.recipe import Recipe
 
 Item = TypeVar("Item")
 
 STUDY_NAME = r"\w[\w.-]*"
 _MOST_SEEDS = 10_000
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _distinct(values: list[Item]) -> list[Item]:
@@ -43,9 +39,9 @@ def parse_dataset(settings: Any) -> Dataset:
     return choose("dataset type", settings["type"], dataset_types()).parse(settings)
 
 
-Several = Annotated[list[Item], BeforeValidator(_listed), AfterValidator(_distinct)]
+Several = Annotated[list[Item], BeforeValidator(as_list), AfterValidator(_distinct)]
 Ops = Annotated[
-    list[AnyOp], Field(min_length=1, max_length=32), BeforeValidator(_listed), AfterValidator(_one_mix)
+    list[AnyOp], Field(min_length=1, max_length=32), BeforeValidator(as_list), AfterValidator(_one_mix)
 ]
 AnyDataset = Annotated[Dataset, BeforeValidator(parse_dataset), PlainSerializer(Dataset.spec)]
 

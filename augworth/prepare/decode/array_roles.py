@@ -14,7 +14,7 @@ from augworth.prepare.contents import SPLITS
 from augworth.prepare.decode.npz import read_array, read_headers
 from augworth.prepare.listing.columns import could_divide
 from augworth.prepare.listing.folders import SPLIT_NAMES
-from augworth.settings import Settings
+from augworth.settings import Settings, as_list
 from augworth.text import listed
 
 MOST_LISTED_NAMES = 24
@@ -42,7 +42,7 @@ class ArrayColumns(Settings):
     group: str | None = Field(None, description="Each sample's patient, speaker or site.")
     split: str | None = Field(None, description="Each sample's split, where one array holds all samples.")
     fold: str | None = Field(None, description="Each sample's official fold.")
-    ignore: Annotated[list[str], BeforeValidator(lambda names: np.ravel(names).tolist())] = Field(
+    ignore: Annotated[list[str], BeforeValidator(as_list)] = Field(
         [], description="Arrays that play no part."
     )
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from augworth.errors import AugworthError
 from augworth.prepare.listing.tables import ListTable, heading_key
-from augworth.settings import Settings
+from augworth.settings import Settings, as_list
 from augworth.text import listed
 
 # The preferred heading comes first. Case, spaces, hyphens and underscores do not count.
@@ -45,8 +45,8 @@ class Columns(Settings):
     split: str | None = Field(None, description="`train`, `val` or `test`.")
     group: str | None = Field(None, description="A patient, speaker or site, whose files stay on one side.")
     fold: str | None = Field(None, description="Official folds.")
-    ignore: Annotated[list[str], BeforeValidator(lambda one: one if isinstance(one, list) else [one])] = (
-        Field([], description="Columns that are none of these.")
+    ignore: Annotated[list[str], BeforeValidator(as_list)] = Field(
+        [], description="Columns that are none of these."
     )
 
     def header_fit(self, cells: list[str]) -> int:
