@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from augworth.settings import Settings
+from augworth.store.choice import SearchResult
 from augworth.store.records import Frozen, Regime
 
 Metric = Literal["accuracy", "balanced_accuracy", "auroc"]
@@ -68,6 +69,8 @@ class StudyOutline(Frozen):
     """In points of `metric`: a difference that is shown to be smaller than this is negligible."""
     max_seeds: int | None = None
     """Set under `seeds: auto`, where augmentations have different numbers of runs."""
+    search: SearchResult | None = None
+    """Set where the study chooses. Its runs are then those of the confirmation."""
     published: list[Published]
     config: dict[str, Any]
     """The part of the config that defines this study, for the report's provenance."""
