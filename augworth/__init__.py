@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from augworth.analyse.worth import worth
-    from augworth.api import open_pool
+    from augworth.api.pool import open_pool
     from augworth.errors import AugworthError
     from augworth.evaluate.invariance import air
 
@@ -14,7 +14,7 @@ __all__ = ["AugworthError", "air", "open_pool", "worth"]
 _HOMES = {
     "AugworthError": "errors",
     "air": "evaluate.invariance",
-    "open_pool": "api",
+    "open_pool": "api.pool",
     "worth": "analyse.worth",
 }
 
