@@ -20,10 +20,12 @@ from augworth.plan.description import (
     study_folder,
     write_stamp,
 )
+from augworth.report.answer import ANSWER_FILE
 from augworth.report.document import SECTION_FILE
+from augworth.store.choice import CHOICE_FILE, SCRIPT_FILE
 from augworth.store.files import write_text
 
-_MAIN_FILES = ("runs.csv", "summary.csv", "summary.md", "summary.tex", SECTION_FILE)
+_MAIN_FILES = ("runs.csv", "summary.csv", "summary.md", "summary.tex", SECTION_FILE, ANSWER_FILE)
 _FAILURE_FILE = "failure.txt"
 _OUTDATED = "Its config or data has changed since it ran. Name it as a target to bring it up to date."
 
@@ -158,7 +160,8 @@ def _table_files(folder: Path) -> list[Path]:
     """Only augworth's own: users' rules may write into the same folder."""
     from augworth.report.tables import OPTIONAL_TABLES
 
-    return [folder / name for name in (*_MAIN_FILES, *(f"{table}.csv" for table in OPTIONAL_TABLES))]
+    names = (*_MAIN_FILES, CHOICE_FILE, SCRIPT_FILE, *(f"{table}.csv" for table in OPTIONAL_TABLES))
+    return [folder / name for name in names]
 
 
 def _remove_tables(folder: Path) -> None:

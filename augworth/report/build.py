@@ -1,14 +1,18 @@
 """From a study's records to the files in its folder."""
 
-from augworth.analyse.findings import analyse
+from augworth.analyse.findings import Findings, analyse
 from augworth.analyse.study import StudyOutline
 from augworth.report import formats
+from augworth.report.answer import ANSWER_FILE, Answer
 from augworth.report.document import SECTION_FILE
 from augworth.report.figures.catalogue import write_figures
+from augworth.report.sections.advice import answer
+from augworth.report.sections.choosing import choice_answer
 from augworth.report.sections.headlines import how_to_settle
 from augworth.report.sections.section import build_overview, build_parts
 from augworth.report.summary import arms_tables, published_tables
 from augworth.report.tables import OPTIONAL_TABLES, tables
+from augworth.store.choice import CHOICE_FILE, SCRIPT_FILE
 from augworth.store.files import write_text
 
 
@@ -21,9 +25,11 @@ def aggregate_study(outline: StudyOutline) -> None:
     for name in OPTIONAL_TABLES.keys() - frames.keys():
         (folder / f"{name}.csv").unlink(missing_ok=True)
 
+    answered = _write_answer(study)
     arms, published = arms_tables(study), published_tables(study)
     overview = build_overview(study)
     paragraphs = [
+        *answered.lines(),
         overview.description,
         *overview.warnings,
         *overview.headlines,
@@ -38,3 +44,18 @@ def aggregate_study(outline: StudyOutline) -> None:
     parts = build_parts(study, write_figures(study), arms, published)
     section = overview.model_copy(update={"parts": parts})
     write_text(folder / SECTION_FILE, section.model_dump_json())
+
+
+def _write_answer(study: list[Findings]) -> Answer:
+    folder, search = study[0].outline.folder, study[0].outline.search
+    if search is None:
+        answered = answer(study)
+    else:
+        from augworth.analyse.choice import choice_of
+
+        choice = choice_of(study[0])
+        answered = choice_answer(study, search, choice)
+        write_text(folder / SCRIPT_FILE, search.script)
+        write_text(folder / CHOICE_FILE, choice.model_dump_json(indent=2))
+    write_text(folder / ANSWER_FILE, answered.model_dump_json())
+    return answered

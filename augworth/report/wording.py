@@ -17,6 +17,7 @@ METRIC_NAMES: dict[Metric, str] = {
     "auroc": "AUROC",
 }
 ABSENT = "–"
+LONGEST_NAME = 40
 
 
 def minus(text: str) -> str:
@@ -49,6 +50,12 @@ def span(low: float, high: float, form: Callable[[float], str] = signed) -> str:
     return ABSENT if math.isnan(low) else f"{form(low)} to {form(high)}"
 
 
+def plain_span(low: float, high: float) -> str:
+    """With one decimal, or with two where one would round an end to zero."""
+    digits = 1 if round(low, 1) and round(high, 1) else 2
+    return span(low, high, lambda end: signed(end, digits))
+
+
 def with_span(value: float, low: float, high: float, form: Callable[[float], str] = signed) -> str:
     return form(value) if math.isnan(low) else f"{form(value)} ({span(low, high, form)})"
 
@@ -70,6 +77,21 @@ def plus_minus(mean: float, deviation: float, digits: int = 2) -> str:
 
 def under(arm: ArmKey) -> str:
     return "under MRR" if arm.regime == "mrr" else f"at {arm.randomness}"
+
+
+def stored(k: int) -> str:
+    return f"{counted(k, 'stored variant')} of each sample"
+
+
+def brief(name: str) -> str:
+    """A name that leaves room on the first screen. Long names tend to differ at their ends."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
+
+
+def baseline_score(findings: Findings) -> float:
+    """On the split, and in the metric, on which the verdicts rest."""
+    return findings.summary[BASELINE][findings.score_column.replace("test", findings.experiment.split)]
 
 
 def where(findings: Findings) -> str:

@@ -80,20 +80,25 @@ def _with_gain(findings: Findings, arm: ArmKey) -> str:
 
 
 def without_verdicts(findings: Findings) -> list[str]:
+    reason = why_no_verdicts(findings)
+    return [say.opening(findings, f"there are no verdicts: {reason}")] if reason else []
+
+
+def why_no_verdicts(findings: Findings) -> str | None:
     """Why the experiment can have no verdict at all, if so."""
-    experiment, held_out = findings.experiment, findings.experiment.held_out
+    held_out = findings.experiment.held_out
+    if not findings.experiment.arms:
+        return None
     if held_out.files and not held_out.splits:
-        reason = (
+        return (
             "every held-out sample is a copy of a training sample, so none is left to score. "
             "Hold out samples that training does not see."
         )
-    elif findings.comparisons.at_chance:
-        reason = _at_chance(findings)
-    elif findings.summary[BASELINE]["n_units"] == 1:
-        reason = f"{say.units(findings, 1)} cannot show how a gain varies. Hold out more."
-    else:
-        return []
-    return [say.opening(findings, f"there are no verdicts: {reason}")] if experiment.arms else []
+    if findings.comparisons.at_chance:
+        return _at_chance(findings)
+    if findings.summary[BASELINE]["n_units"] == 1:
+        return f"{say.units(findings, 1)} cannot show how a gain varies. Hold out more."
+    return None
 
 
 def _at_chance(findings: Findings) -> str:

@@ -36,7 +36,7 @@ def _lowest_class(findings: Findings, arm: ArmKey) -> tuple[str, Estimate]:
     return findings.experiment.facts[0].classes[labels[position]], gains.at(position)
 
 
-def _harmed_classes(findings: Findings, arm: ArmKey) -> list[str]:
+def harmed_classes(findings: Findings, arm: ArmKey) -> list[str]:
     """Each with its gain, the most harmed first."""
     labels, _, gains = findings.comparisons.class_gains[arm]
     harmed = np.flatnonzero(gains.sign(findings.levels.classes) < 0)
@@ -49,7 +49,7 @@ def _harmed_classes(findings: Findings, arm: ArmKey) -> list[str]:
 def _class_sentences(findings: Findings) -> Iterator[str]:
     by_arm, level = findings.comparisons.class_gains, findings.levels.classes
     harmed = {
-        arm: _harmed_classes(findings, arm) for arm in by_arm if by_arm[arm].estimate.testable(level).any()
+        arm: harmed_classes(findings, arm) for arm in by_arm if by_arm[arm].estimate.testable(level).any()
     }
     hidden = [arm for arm, names in harmed.items() if names and findings.summary[arm]["verdict"] != "harms"]
     for arm in hidden:

@@ -10,6 +10,8 @@ from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.report import wording as say
 from augworth.report.document import Part, Section, Table
 from augworth.report.sections import measures, questions
+from augworth.report.sections.choosing import search_part
+from augworth.report.sections.doubts import run_states
 from augworth.report.sections.headlines import headlines
 from augworth.report.sections.ranking import ranking_part
 from augworth.text import counted, duration, listed
@@ -18,8 +20,12 @@ from augworth.text import counted, duration, listed
 def build_parts(
     study: list[Findings], pictures: questions.Pictures, arms: list[Table], published: list[Table]
 ) -> list[Part]:
-    parts = [ranking_part(study), Part(title="The published experiment", blocks=[*published])]
-    if _run_states(study)["finished"]:
+    parts = [
+        search_part(study[0].outline.search),
+        ranking_part(study),
+        Part(title="The published experiment", blocks=[*published]),
+    ]
+    if run_states(study)["finished"]:
         parts += [
             questions.randomness_part(study, pictures),
             questions.separation_part(study),
@@ -33,15 +39,9 @@ def build_parts(
     return [part for part in parts if part.blocks or part.points]
 
 
-def _run_states(study: list[Findings]) -> Counter[str]:
-    return Counter(
-        row["status"] for each in study for row in each.experiment.rows + each.experiment.curve_rows
-    )
-
-
 def build_overview(study: list[Findings]) -> Section:
     """The study's section without its parts, which wait for the figures."""
-    outline, states = study[0].outline, _run_states(study)
+    outline, states = study[0].outline, run_states(study)
     probes = Counter(row["status"] for each in study for row in each.experiment.probe_rows)
     progress = [f"{states['finished']:,} of {counted(states.total(), 'run')} finished"]
     progress += [f"{states[state]:,} {state}" for state in ("diverged", "missing") if states[state]]
