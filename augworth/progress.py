@@ -2,11 +2,24 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from augworth.text import duration
 
 _FIRST_SECONDS, _LONGEST_SILENCE_SECONDS, _BAR = 10.0, 300.0, 20
+_listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def reporting_to(listener: Callable[[float], None] | None) -> Iterator[None]:
+    """Jobs that start within it tell `listener` how far they are, and print nothing."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def share(advance: Callable[[float], None], done: int, items: int) -> Callable[[float], None]:
@@ -20,8 +33,12 @@ class Progress:
     def __init__(self, label: str) -> None:
         self._label, self._next = label, _FIRST_SECONDS
         self._start: tuple[float, float] | None = None
+        self._listener = _listener.get()
 
     def advance(self, fraction: float) -> None:
+        if self._listener:
+            self._listener(fraction)
+            return
         # The pace is taken from the first report on, as a resumed job does not start at zero.
         self._start = self._start or (time.monotonic(), fraction)
         elapsed, gained = time.monotonic() - self._start[0], fraction - self._start[1]

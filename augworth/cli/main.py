@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from augworth.cli.failure import explain
+from augworth.jobs.failure import explain, noting_failure
 
 app = typer.Typer(
     help="What is a data augmentation worth? Run studies with `snakemake --cores all`.",
@@ -20,6 +20,7 @@ Studies = Annotated[list[str] | None, typer.Argument(help="Studies, or `paper`. 
 Files = Annotated[
     list[Path] | None, typer.Option("--configfile", help="Merged over config.yaml; may be repeated.")
 ]
+Cores = Annotated[int | None, typer.Option(min=1, help="How many cores to use; by default all.")]
 Log = Annotated[Path, typer.Option(help="For warnings, and the cause of a failure.")]
 PoolPath = Annotated[
     Path, typer.Argument(help="A pool: results/pools/<dataset>/<augmentation>-<hash>/seed-<n>.zarr")
@@ -78,15 +79,15 @@ def verify(
 
 def _stage(name: str, description: str) -> None:
     @app.command(name, help=description)
-    def command(studies: Studies = None, configfile: Files = None) -> None:
+    def command(studies: Studies = None, configfile: Files = None, cores: Cores = None) -> None:
         from augworth.cli.stages import load_plan, run_stage
 
-        run_stage(name, load_plan(studies, configfile))
+        run_stage(name, load_plan(studies, configfile), cores)
 
 
 _stage("prepare", "Build the base stores, or check and repair those that exist, without Snakemake.")
 _stage("pool", "Build the pools, also those of finished runs, without Snakemake.")
-_stage("train", "Do all that is left, one job after another, without Snakemake.")
+_stage("train", "Do all that is left on this machine, without Snakemake.")
 
 
 @app.command()
@@ -148,7 +149,7 @@ def job(marker: Path, log: Log, threads: int = 1, minutes: float | None = None) 
 @app.command(hidden=True)
 def tables(description: Path, log: Log) -> None:
     """Make the tables and figures of the study whose study.json is DESCRIPTION."""
-    from augworth.cli.running import logged, noting_failure
+    from augworth.cli.running import logged
     from augworth.jobs.tables import make_tables
 
     results, study = description.parents[2], description.parent.name

@@ -45,7 +45,7 @@ def settings():
 @pytest.fixture(scope="module", autouse=True)
 def without_figures():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("augworth.cli.stages.make_tables", lambda *arguments: None)
+        patch.setattr("augworth.jobs.local.tasks.make_tables", lambda *arguments: None)
         patch.setattr("augworth.report.page.write_report", lambda *arguments: None)
         yield
 

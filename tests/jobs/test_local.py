@@ -1,0 +1,55 @@
+"""Plans done without Snakemake, on workers that stay alive."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import chdir
+
+import pandas as pd
+import psutil
+import pytest
+
+from augworth.jobs import local
+from augworth.jobs.local import workers
+from tests.jobs.project import Project, rounds, tiny
+
+pytestmark = pytest.mark.xdist_group("local")
+
+
+def run(project, **options):
+    with chdir(project.folder):
+        return local.run(project.plan(), **options)
+
+
+def test_workers_give_the_numbers_of_one_process_round_after_round(tmp_path):
+    config = rounds()
+    config["datasets"]["circles"]["test_samples"] = 2000
+    alone, shared, ended = Project(tmp_path / "a", config), Project(tmp_path / "b", config), []
+    run(alone, cores=1)
+    run(shared, cores=2, before_round=ended.append)
+    pd.testing.assert_frame_equal(shared.metrics("dots"), alone.metrics("dots"), check_exact=True)
+    assert len(ended) > 1 and set(ended) == {"dots"}
+    assert run(shared, cores=2) == 0
+    workers.idle.close()
+
+
+def test_an_interrupt_keeps_the_finished_runs_and_leaves_no_process(tmp_path):
+    project = Project(tmp_path, tiny(seeds=5, k=[]))
+    command = [sys.executable, "-m", "augworth", "train", "--cores", "2"]
+    process = subprocess.Popen(
+        command, cwd=tmp_path, start_new_session=True, stderr=subprocess.PIPE, text=True
+    )
+    while not project.records():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+    family = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode
+    assert all(left.status() == psutil.STATUS_ZOMBIE for left in psutil.wait_procs(family, timeout=2)[1])
+    kept = project.records()
+    run(project, cores=1)
+    assert kept.items() <= project.records().items()
+    assert len(project.table("tiny")) == 10
