@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from enum import IntEnum
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
@@ -75,6 +76,40 @@ class Colour(Primitive):
     def then(self, following: Self) -> Self:
         pivot = following.matrix @ self.pivot + following.pivot @ (self.matrix + self.pivot)
         return type(self)(following.matrix @ self.matrix, pivot)
+
+
+class EditKind(IntEnum):
+    """The ways in which `Edit` changes an image. Pools store these numbers, so new ones go last."""
+
+    identity = 0
+    shear_x = 1
+    shear_y = 2
+    translate_x = 3
+    translate_y = 4
+    rotate = 5
+    brightness = 6
+    color = 7
+    contrast = 8
+    sharpness = 9
+    posterize = 10
+    solarize = 11
+    auto_contrast = 12
+    equalize = 13
+    hue = 14
+    zoom = 15
+    invert = 16
+    grayscale = 17
+
+
+@dataclass(frozen=True)
+class Edit(Primitive):
+    """An `EditKind` for each image, as torchvision's function of that name does it. It folds with nothing."""
+
+    kind: np.ndarray
+    magnitude: np.ndarray
+
+    def neutral(self) -> dict[str, Any]:
+        return {"kind": EditKind.identity}
 
 
 @dataclass(frozen=True)

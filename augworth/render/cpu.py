@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
+from augworth.draw.primitives import Colour, Edit, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
 from augworth.render.noise import grey_levels, noise_field
 from augworth.store.block_cache import BlockCache
 
@@ -71,6 +71,12 @@ def _warp(step: Warp, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> N
 
     matrices = step.in_pixels(data.shape[1:], out.shape[1:], first_centre=0)
     warp(_lines(data), index, matrices, out.shape[3], _lines(out))
+
+
+def _edit(step: Edit, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    from augworth.render.edits import edit
+
+    edit(_lines(data), index, step.kind, step.magnitude, out.shape[3], _lines(out))
 
 
 def _roll(step: Roll, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
@@ -152,6 +158,7 @@ def _noise(step: Noise, samples: np.ndarray) -> None:
 
 _COPYING: dict[type, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], None]] = {
     Warp: _warp,
+    Edit: _edit,
     Roll: _roll,
     TimeWarp: _time_warp,
 }

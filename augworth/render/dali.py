@@ -1,5 +1,6 @@
 """The DALI renderer: one graph per chain of steps, fed the drawn parameters, on a GPU or on the CPU."""
 
+import itertools
 import math
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 from nvidia.dali import Pipeline, fn
 from nvidia.dali.types import DALIDataType, DALIInterpType
 
-from augworth.draw.primitives import Colour, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
+from augworth.draw.primitives import Colour, Edit, Fill, Mix, Noise, Primitive, Rescale, Roll, TimeWarp, Warp
 from augworth.errors import AugworthError
+from augworth.render.cpu import CpuRenderer
 from augworth.render.noise import noise_field, noise_tensor
 from augworth.store.block_cache import BlockCache, DeviceArray
 
@@ -76,6 +78,25 @@ class DaliRenderer:
         if len(shape) == 2:
             # A series is rendered as a picture of one row.
             return self.apply(steps, data[:, None], index, partners, (1, *shape))[:, 0]
+        for on_host, run in itertools.groupby(steps, key=lambda step: isinstance(step, Edit)):
+            in_order = np.arange(len(index))
+            if on_host:
+                # A graph would have to branch 18 ways for each sample, so the CPU renderer does the edits.
+                images = self.block_cache.to_host(data[index])
+                data = self.block_cache.place(CpuRenderer(0).apply(list(run), images, in_order, None, shape))
+            else:
+                data = self._through_pipeline(list(run), data, index, partners, shape)
+            index, partners = in_order, None
+        return data
+
+    def _through_pipeline(
+        self,
+        steps: list[Primitive],
+        data: DeviceArray,
+        index: np.ndarray,
+        partners: np.ndarray | None,
+        shape: tuple[int, ...],
+    ) -> DeviceArray:
         source, dtype = tuple(data.shape[1:]), str(data.dtype).removeprefix("torch.")
         out = self.block_cache.empty((len(index), *shape), dtype)
         batch_size = min(max(_BATCH_BYTES // (_FLOAT_BYTES * math.prod(source)), 1), _BATCH_SAMPLES)
