@@ -30,12 +30,13 @@ class Budgets(NamedTuple):
     classes: float = 0.002
 
 
+_USUAL = Budgets()
+ONE_ARM_BUDGETS = _USUAL._replace(primary=_USUAL.primary + _USUAL.per_k + _USUAL.pairs, per_k=0, pairs=0)
+"""With one arm to an augmentation, the tests between arms leave their budgets unused."""
+
+
 def budgets(study: Sequence[Experiment]) -> Budgets:
-    """The budgets of this study. With one arm to an augmentation, the tests between arms leave theirs unused."""
-    usual = Budgets()
-    if any(len(each.arms) > len(each.augmentations) for each in study):
-        return usual
-    return usual._replace(primary=usual.primary + usual.per_k + usual.pairs, per_k=0, pairs=0)
+    return _USUAL if any(len(each.arms) > len(each.augmentations) for each in study) else ONE_ARM_BUDGETS
 
 
 class Ends(NamedTuple):

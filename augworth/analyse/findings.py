@@ -8,7 +8,7 @@ import pandas as pd
 
 from augworth.analyse.compare import LINEARITY, Comparisons, Levels, compare, corrected_levels
 from augworth.analyse.contrasts import Contrasts
-from augworth.analyse.correction import verdict
+from augworth.analyse.correction import Correction, verdict
 from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import BASELINE, ArmKey, Experiment, Row, load_study
 from augworth.analyse.real_samples import LearningCurve, learning_curve
@@ -93,6 +93,16 @@ def with_interval(name: str, estimate: Estimate) -> Row:
     return {name: estimate.value, f"{name}_low": low, f"{name}_high": high}
 
 
+def verdict_columns(gain: Estimate, correction: Correction, margin: float, folds: int) -> Row:
+    """A gain's verdict, what that rests on, and what would settle an inconclusive one."""
+    level = correction.level(gain)
+    row: Row = {"verdict": correction.verdict(gain, margin), "n_paired": gain.seeds, "n_units": gain.units}
+    row["corrected_low"], row["corrected_high"] = gain.interval(level)
+    if row["verdict"] == "inconclusive":
+        row |= what_would_settle(gain, level, margin, folds)._asdict()
+    return row
+
+
 def _summary(comparisons: Comparisons, levels: Levels, outline: StudyOutline) -> dict[ArmKey, Row]:
     experiment = comparisons.experiment
     runs = pd.DataFrame(experiment.rows, columns=RUN_COLUMNS)
@@ -149,16 +159,12 @@ def _pooled_scores(experiment: Experiment, arm: ArmKey) -> Row:
 
 def _gain_columns(comparisons: Comparisons, arm: ArmKey, levels: Levels, margin: float) -> Row:
     experiment, gain, linearity = comparisons.experiment, comparisons.gains[arm], comparisons.linearity[arm]
-    correction = levels.of_gain(experiment, arm)
     row = with_interval("gain", comparisons.test_gains[arm])
     row |= {name.replace("gain", "aw"): worth(value, 0, arm.k) for name, value in row.items()}
-    row |= {"verdict": correction.verdict(gain, margin), "primary": arm in experiment.primary_arms}
-    row |= {"n_paired": gain.seeds, "n_units": gain.units}
-    row["corrected_low"], row["corrected_high"] = gain.interval(correction.level(gain))
+    row |= verdict_columns(gain, levels.of_gain(experiment, arm), margin, experiment.held_out.folds)
+    row["primary"] = arm in experiment.primary_arms
     if experiment.split == "val":
         row |= with_interval("val_gain", gain)
-    if row["verdict"] == "inconclusive":
-        row |= what_would_settle(gain, correction.level(gain), margin, experiment.held_out.folds)._asdict()
     if arm in comparisons.mixing_arms:
         row["linearity_verdict"] = verdict(linearity, levels.contrasts, LINEARITY)
     return row | with_interval("matched_gap_change", linearity)

@@ -75,6 +75,8 @@ class Experiment:
     facts: list[DataFacts] = field(default_factory=list)
     """One entry once any run has finished."""
     provenance: list[Provenance] = field(default_factory=list)
+    confirms: bool = False
+    """Its runs confirm the pick of a search. No choice is left to make, so the test split gives the verdict."""
 
     @property
     def keys(self) -> Row:
@@ -83,7 +85,7 @@ class Experiment:
     @property
     def split(self) -> str:
         """The split on which choices rest."""
-        return "val" if "val" in self.held_out.splits else "test"
+        return "val" if "val" in self.held_out.splits and not self.confirms else "test"
 
     @property
     def metric(self) -> Metric:
@@ -130,7 +132,7 @@ def load_study(outline: StudyOutline) -> list[Experiment]:
         held_out = load_held_out(runs, outline.metric)
         # The learning curve's baselines have other epochs, so as to take the same steps.
         epochs = next(run.epochs for run in runs if run.fraction == 1)
-        experiments[key] = Experiment(*key, epochs, held_out, {BASELINE: {}})
+        experiments[key] = Experiment(*key, epochs, held_out, {BASELINE: {}}, confirms=bool(outline.search))
         for expected in runs:
             _add_run(experiments[key], expected)
     for probe in outline.probes:
@@ -195,7 +197,8 @@ def _add_probe(experiment: Experiment, expected: Expected) -> None:
     if not expected.path.exists():
         return
     record = read_record(expected.path, ProbeRecord)
-    row["status"] = "finished" if record.invariance else "diverged"
+    # It may hold no measure: the baseline diverged, or ready-made variants left no spare file.
+    row["status"] = "finished"
     if expected.seed == 0 and expected.path.with_suffix(".npz").exists():
         experiment.sheets[expected.augmentation] = expected.path
     for split, invariance in record.invariance.items():

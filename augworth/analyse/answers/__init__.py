@@ -1,0 +1,1 @@
+"""Answers to a practitioner's questions: which augmentation, how strong, and with how many variants."""
