@@ -15,14 +15,16 @@ def tables(study: list[Findings]) -> dict[str, pd.DataFrame]:
     """By file name. Tables that this study has no row for are left out."""
     frames = {
         "runs": pd.DataFrame([row for each in study for row in each.experiment.rows], columns=RUN_COLUMNS),
-        "summary": pd.DataFrame(
-            [row for each in study for row in each.summary.values()], columns=SUMMARY_COLUMNS
-        ),
+        "summary": summary_table(study),
     }
     for name, rows_of in OPTIONAL_TABLES.items():
         if rows := [each.experiment.keys | row for each in study for row in rows_of(each)]:
             frames[name] = pd.DataFrame(rows)
     return frames
+
+
+def summary_table(study: list[Findings]) -> pd.DataFrame:
+    return pd.DataFrame([row for each in study for row in each.summary.values()], columns=SUMMARY_COLUMNS)
 
 
 def _class_rows(findings: Findings) -> Iterator[Row]:

@@ -18,7 +18,7 @@ def texts(figure):
 
 
 def test_the_toy_gets_the_papers_figures_in_both_formats(toy):
-    stems = ["accuracy", "worth", "air", "linearity", "decision_boundaries", "variants"]
+    stems = ["forest", "accuracy", "worth", "air", "linearity", "decision_boundaries", "variants"]
     stems += ["loss-circles-net", "loss-moons-net"]
     files = {path.name: path for path in (toy.folder / "figures").iterdir()}
     assert set(files) == {f"{stem}.{suffix}" for stem in stems for suffix in ("png", "pdf")}

@@ -12,9 +12,14 @@ from augworth.analyse.findings import Findings
 from augworth.report.document import Picture
 from augworth.report.figures import charts, points
 from augworth.report.figures.contact_sheet import contact_sheet
+from augworth.report.figures.forest import forest_plot
 from augworth.report.figures.style import save, styled
+from augworth.report.tables import summary_table
 from augworth.report.wording import lacking, metric_name, where
 from augworth.store.records import read_arrays
+
+# The report shows the forest plot on its first screen.
+FOREST_ROWS = 10
 
 
 class CaptionedFigure(NamedTuple):
@@ -60,6 +65,8 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
     metric = " or ".join(dict.fromkeys(map(metric_name, study)))
     hollow = " Hollow marks have diverged or missing runs." if any(map(lacking, rows)) else ""
     if any(each.experiment.arms for each in study):
+        caption = "Each gain very likely lies within its bar, which allows for how many were tried."
+        yield CaptionedFigure("forest", (), forest_plot(summary_table(study), FOREST_ROWS), caption)
         caption = (
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "
             "against the baseline's line."

@@ -23,6 +23,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#3
 MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 CLASS_COLOURS = ("#5E3C99", "#E08214", "#117733", "#88CCEE", "#882255", "#999933", "#44AA99", "#CC6677")
 INK, FAINT = "#222222", "#777777"
+VERDICT_COLOURS = {"helps": "#00795A", "harms": "#C24A00", "negligible": "#0072B2", "inconclusive": "#666666"}
 DPI = 200
 LONGEST_NAME = 28
 CHARACTER_INCHES = 0.065
