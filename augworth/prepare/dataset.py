@@ -7,9 +7,9 @@ libraries inside functions.
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -18,6 +18,7 @@ from augworth.errors import AugworthError
 from augworth.prepare.contents import Contents, DatasetSummary, UnreadableError, shuffle_key
 from augworth.prepare.download import Download
 from augworth.prepare.memo import memo
+from augworth.prepare.splits.assign import deal_folds, with_test
 from augworth.prepare.statistics import moments
 from augworth.prepare.workspace import Workspace
 from augworth.settings import Settings
@@ -25,7 +26,7 @@ from augworth.store.base import SampleFormat
 from augworth.store.identity import digest
 
 # Keys that say where data is, or act after prepare. Whatever they bring is in the fingerprint.
-NOT_CONTENT = ("train_size", "path", "labels", "columns", "subfolders", "url", "checksums")
+NOT_CONTENT = ("train_size", "path", "labels", "columns", "subfolders", "url", "checksums", "inner_folds")
 BAND_AXIS = 1
 HELD_OUT_VERSION = 1
 """Raise it when the same store and groups come to give another held-out file."""
@@ -67,6 +68,12 @@ class Dataset(Settings):
     block_size: PositiveInt | None = Field(
         None, description="The most samples in a block of the store. By default it follows the data's size."
     )
+    inner_folds: int | None = Field(
+        None,
+        ge=2,
+        description="Leave out the held-out samples, or the first fold, and make this many folds of the rest. "
+        "A search does this by itself.",
+    )
 
     def missing(self) -> str | None:
         """Why the raw data cannot be read and what to do about it; None if it is there."""
@@ -84,6 +91,21 @@ class Dataset(Settings):
 
     def describe(self, cache: Path) -> list[DatasetInfo]:
         """The dataset's base stores: one for each fold, or a single one."""
+        if not (folds := self.inner_folds):
+            return self.given_stores(cache)
+        outer = self._whole().describe(cache)[0]
+        tested = outer.sizes["train"] // folds
+        sizes = {"train": outer.sizes["train"] - tested, "test": tested}
+        # The outer file's name is a hash of the groups too.
+        dealing = {"folds": folds, "of": outer.held_out_id}
+        specs = [outer.spec | {"inner": dealing | {"fold": fold}} for fold in range(folds)]
+        return [
+            replace(outer, spec=spec, sizes=sizes, fold=fold, held_out_id=held_out_id(spec))
+            for fold, spec in enumerate(specs)
+        ]
+
+    def given_stores(self, cache: Path) -> list[DatasetInfo]:
+        """As `describe`, with no inner folds."""
         self.require_data()
         spec = self.spec(*NOT_CONTENT) | {"data": self.fingerprint(cache), "version": self.version}
         summary = self.summary(cache / digest(spec))
@@ -91,7 +113,7 @@ class Dataset(Settings):
 
     def few_samples(self, count: int, cache: Path) -> np.ndarray:
         """Up to `count` training samples, about as they will be stored, to try a transform or a model on."""
-        contents = self.contents(cache / digest(self.describe(cache)[0].spec))
+        contents = self.contents(cache / digest(self._whole().describe(cache)[0].spec))
         training = [sample for sample in contents.samples if sample.split == "train"]
         training.sort(key=lambda sample: shuffle_key(sample.source, "order"))
 
@@ -130,8 +152,32 @@ class Dataset(Settings):
 
     def store_contents(self, spec: dict[str, Any], notes: Path, workspace: Workspace) -> Contents:
         """The samples, split as in the store that `spec` describes."""
+        if not self.inner_folds:
+            return self.given_contents(spec, notes, workspace)
+        whole, outer = self._whole(), {key: value for key, value in spec.items() if key != "inner"}
+        contents = whole.given_contents(outer, notes, workspace)
+        training = [sample for sample in contents.samples if sample.split == "train"]
+
+        def held_out() -> list[str]:
+            units = whole.units([sample.source for sample in training], workspace)
+            folds = deal_folds(training, spec["inner"]["folds"], 0, units)
+            # With fewer groups than folds, some are held out twice.
+            wanted = spec["inner"]["fold"] % len(set(folds.values()))
+            return [source for source, fold in folds.items() if fold == wanted]
+
+        return replace(contents, samples=with_test(training, set(memo(notes / "inner.memo", held_out))))
+
+    def given_contents(self, spec: dict[str, Any], notes: Path, workspace: Workspace) -> Contents:
+        """As `store_contents`, with no inner folds."""
         return self.contents(notes)
+
+    def units(self, sources: list[str], workspace: Workspace) -> dict[str, str]:
+        """By source, what must stay on one side of a split."""
+        return self.groups(sources)
 
     def may_skip(self) -> bool:
         """Whether unreadable samples are left out instead of stopping prepare."""
         return False
+
+    def _whole(self) -> Self:
+        return self.model_copy(update={"inner_folds": None})

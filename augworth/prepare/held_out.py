@@ -69,5 +69,5 @@ def _numbered(sources: list[str], units: Mapping[str, str], spec: dict[str, Any]
     """A number for each sample's unit, which no other fold uses."""
     numbers: dict[str, int] = {}
     within_fold = [numbers.setdefault(units.get(source, source), len(numbers)) for source in sources]
-    split = spec.get("split", {})
+    split = spec.get("inner") or spec.get("split", {})
     return np.array(within_fold) * split.get("folds", 1) + split.get("fold", 0)

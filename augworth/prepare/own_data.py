@@ -58,7 +58,7 @@ class OwnData(Dataset):
     def raw_files(self) -> list[str]:
         return self.listing().files
 
-    def describe(self, cache: Path) -> list[DatasetInfo]:
+    def given_stores(self, cache: Path) -> list[DatasetInfo]:
         self.require_data()
         adapter = TypeAdapter(list[DatasetInfo])
 
@@ -73,7 +73,7 @@ class OwnData(Dataset):
         key = digest([self.spec("train_size"), self.whereabouts(), code])
         return adapter.validate_python(memo_while_untouched(cache / f"described-{key}.memo", work_out))
 
-    def store_contents(self, spec: dict[str, Any], notes: Path, workspace: Workspace) -> Contents:
+    def given_contents(self, spec: dict[str, Any], notes: Path, workspace: Workspace) -> Contents:
         listing = self.checked_listing()
         samples = listing.samples
         if not listing.has_held_out():
@@ -81,6 +81,10 @@ class OwnData(Dataset):
             held_out = memo(notes / "held-out.memo", lambda: self._held_out(listing, spec, workspace))
             samples = with_test(samples, set(held_out))
         return self.contents_of(samples, notes)
+
+    def units(self, sources: list[str], workspace: Workspace) -> dict[str, str]:
+        listing = self.checked_listing()
+        return join_units(listing.groups, self.copies(listing, workspace))
 
     def whereabouts(self) -> list[str]:
         """What, beside the keys, decides which files they refer to."""
@@ -194,7 +198,7 @@ class OwnData(Dataset):
             return [sample.source for sample in self.split_once(listing, workspace) if sample.split == "test"]
         folds, wanted = listing.folds, spec["split"]["folds"]
         if not folds:
-            units = join_units(listing.groups, self.copies(listing, workspace))
+            units = self.units([sample.source for sample in listing.samples], workspace)
             folds = deal_folds(listing.samples, wanted, self.split_seed, units)
         possible = len(set(folds.values()))
         if possible < wanted:
