@@ -11,6 +11,7 @@ from augworth.settings import unknown
 RESERVED = {"all", "auto", "paper", "pools", "download", "try_batch", "prepare", "find_copies", "pool"}
 RESERVED |= {"train_baseline", "train_lrr", "train_mrr", "collect_runs"}
 RESERVED |= {"aggregate", "further_table", "report"}
+_MOST_CONFIRMING_SEEDS = 100
 
 
 def problems(config: Config) -> Iterator[str]:
@@ -24,6 +25,10 @@ def problems(config: Config) -> Iterator[str]:
 
 
 def _of_study(config: Config, study: Study) -> Iterator[str]:
+    if study.choose:
+        yield from _of_choice(study)
+    elif not study.augmentations:
+        yield "augmentations: this key is required. Add it, or let the study `choose`."
     if not study.k and not study.mrr:
         yield "k: with no k and `mrr: false` there is nothing to compare. Add a k."
     if "none" in study.augmentations:
@@ -50,3 +55,15 @@ def _of_study(config: Config, study: Study) -> Iterator[str]:
             yield f"base_augmentation: {unknown('augmentation', base, defined)}"
         elif base is not None and mixes(defined[base]):
             yield "base_augmentation: it cannot mix samples, as a variant has at most one partner. Study it as an arm."
+
+
+def _of_choice(study: Study) -> Iterator[str]:
+    if len(study.datasets) > 1 or len(study.models) > 1:
+        yield "choose: a choice is for one dataset and one model. Make a study for each."
+    if study.seeds == "auto" or not 2 <= study.seeds <= _MOST_CONFIRMING_SEEDS:
+        yield f"seeds: with `choose` these confirm the pick. Give a number from 2 to {_MOST_CONFIRMING_SEEDS}."
+    if len(study.k) + study.mrr > 1:
+        yield "k: a search trains in one regime. Give one k with `mrr: false`, or no k."
+    for key in ("learning_curve", "base_augmentation", "published"):
+        if getattr(study, key):
+            yield f"{key}: a study that chooses cannot have this. Put it in a study of its own."

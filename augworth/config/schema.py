@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from augworth.analyse.study import Metric, Published
 from augworth.draw.augmentation import mixes
@@ -19,6 +27,7 @@ Item = TypeVar("Item")
 
 STUDY_NAME = r"\w[\w.-]*"
 _MOST_SEEDS = 10_000
+FEWEST_RUNS, _MOST_RUNS = 14, 1000
 
 
 def _distinct(values: list[Item]) -> list[Item]:
@@ -73,18 +82,37 @@ def _beside(key: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+class Choose(Settings):
+    """The budget of a search for the best augmentation."""
+
+    runs: int = Field(
+        80, ge=FEWEST_RUNS, le=_MOST_RUNS, description="The search's and the confirmation's together."
+    )
+
+
 class Study(Settings):
     """A comparison of augmentations: on which data and models, in which regimes, with how many seeds."""
 
     description: str = Field("", description="A sentence for the report.")
     datasets: Several[str] = Field(min_length=1, description="Names from `datasets`.")
     models: Several[str] = Field(min_length=1, description="Names from `models`.")
-    augmentations: Several[str] = Field(min_length=1, description="Names from `augmentations`.")
+    augmentations: Several[str] = Field(
+        [], description="Names from `augmentations`. With `choose`, they are further candidates."
+    )
+    choose: Choose | None = Field(
+        None,
+        description="Search for the best augmentation. `k` is then `[]` and `augment_prob` 1 unless set.",
+    )
     k: Several[PositiveInt] = Field(
         [1], description="The variants per sample of each LRR arm; at most `epochs`."
     )
     mrr: bool = Field(
         True, description="Whether each augmentation also gets an arm with unlimited randomness."
+    )
+    air_samples: PositiveInt | None = Field(
+        None,
+        description="How many samples of each split get a fresh variant for AIR. Unset, all of them; "
+        "but 256 for a frozen model, and for a `call` under `mrr: false`.",
     )
     seeds: Annotated[int, Field(ge=1, le=_MOST_SEEDS)] | Literal["auto"] = Field(
         5,
@@ -111,6 +139,13 @@ class Study(Settings):
         description="Multiples of the training size for extra baselines, which give the worth in real samples.",
     )
     published: list[Published] = Field([], description="A paper's figures, to show beside the study's own.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choosing_asks_about_ordinary_training(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or values.get("choose") is None:
+            return values
+        return {"k": [], "augment_prob": 1.0} | values
 
     @property
     def most_seeds(self) -> int:

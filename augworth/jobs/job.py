@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from augworth.config.schema import AnyDataset, Cluster
+from augworth.draw.ops import AnyOp
 from augworth.plan.arms import Arm
 from augworth.pool.layout import PoolTask
 from augworth.prepare.download import Download
@@ -67,6 +68,8 @@ class PrepareWork(Frozen):
     cache: Path
     part: tuple[int, int] | None = None
     """Which share of how many; None finishes the stores."""
+    waveform_ops: list[AnyOp] = []
+    """If any, the stores are complete, and the job adds the waveforms and recordings that these ops read."""
 
 
 class StoreTask(Frozen):

@@ -71,6 +71,9 @@ class Schedule:
             self._undescribed[study.name] = study.description
             after = self._train(study) if train else []
             after += self._held_out(study)
+            if train and self.plan.config.studies[study.name].choose:
+                # choice.py is written from what this store says of its samples.
+                after += self._prepare(study, study.scored[0])
             after += [key for data in study.datasets for key in self._try_batch(study, data.name)]
             key = self._add(study, "collect_runs", f"{study.name}: all runs are in", CollectWork(), after)
             self.collecting[study.name] = self.jobs[key]
@@ -84,7 +87,7 @@ class Schedule:
             self._undescribed = {}
 
     def end_round(self, name: str) -> None:
-        """Once the jobs of a study's round are done. Under `seeds: auto` another may follow."""
+        """Once the jobs of a study's round are done. Under `seeds: auto`, or in a search, another may follow."""
         del self.collecting[name]
         if study := self.plan.next_round(name):
             self.add_rounds([study])
@@ -164,7 +167,7 @@ class Schedule:
         folds = {
             fold.path: fold.info.spec
             for fold in study.datasets
-            if fold.name == data.name and fold.path not in self._made_by
+            if (fold.name, fold.source) == (data.name, data.source) and fold.path not in self._made_by
             if again or not complete_marker(fold.path).exists()
         }
         if data.path in folds:
@@ -191,7 +194,7 @@ class Schedule:
         return [add(specs, None, after)]
 
     def _held_out(self, study: PlannedStudy) -> list[str]:
-        lacking = {data.held_out: data for data in study.datasets if not data.held_out.exists()}
+        lacking = {data.held_out: data for data in study.scored if not data.held_out.exists()}
         if new := [data for path, data in lacking.items() if path not in self._made_by]:
             tasks = [
                 StoreTask(dataset=d.source, spec=d.info.spec, base=d.path, held_out=d.held_out) for d in new

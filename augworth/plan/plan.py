@@ -1,13 +1,14 @@
 """What a call has left to do: each selected study's arms, set against what is on disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from augworth.analyse.study import StudyOutline
-from augworth.config.schema import Config, Study
+from augworth.config.schema import Config
 from augworth.errors import AugworthError
 from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
+from augworth.plan.choosing import Choosing
 from augworth.plan.cost import Pace, guessed_pace, probe_seconds, run_seconds
 from augworth.plan.description import (
     DESCRIPTION_FILE,
@@ -23,6 +24,7 @@ from augworth.plan.outline import outline
 from augworth.plan.results import Results
 from augworth.plan.selection import select, skipped_studies
 from augworth.prepare.memo import memo
+from augworth.search.trials import SEARCH_FOLDS
 from augworth.store.identity import digest
 from augworth.train.spec import ProbeTask
 
@@ -57,11 +59,13 @@ class PlannedStudy:
     outline: StudyOutline
     description: StudyDescription
     most_runs: int
-    """More than `runs` where `seeds: auto` may yet add some."""
+    """More than `runs` where `seeds: auto` or a search may yet add some."""
+    scored: list[SurveyedDataset]
+    """The stores whose held-out samples its tables are about: not a search's own folds."""
 
     @property
     def runs(self) -> int:
-        return len(self.outline.runs)
+        return sum(len(arm.run_ids) for arm in self.arms)
 
     @property
     def to_train(self) -> int:
@@ -74,7 +78,7 @@ class PlannedStudy:
     @property
     def datasets(self) -> list[SurveyedDataset]:
         """Those of its datasets' folds that some run holds out."""
-        return list({(arm.data.name, arm.data.id): arm.data for arm in self.arms}.values())
+        return _distinct([*self.scored, *(arm.data for arm in self.arms)])
 
     def has_current_tables(self) -> bool:
         """Whether its folder holds the tables of all its runs, and no record is newer."""
@@ -82,7 +86,7 @@ class PlannedStudy:
         stamp = read_stamp(folder)
         if self.pending or not stamp or not stamp.finished or stamp.stamp != self.description.stamp:
             return False
-        inputs = [folder / DESCRIPTION_FILE, *(data.held_out for data in self.datasets)]
+        inputs = [folder / DESCRIPTION_FILE, *(data.held_out for data in self.scored)]
         if not all(path.exists() for path in inputs):
             return False
         written = (folder / "summary.csv").stat().st_mtime
@@ -98,7 +102,7 @@ class Plan:
         self, config: Config, targets: Iterable[str] = ("all",), *, on_cluster: bool = False
     ) -> None:
         self.config, self.on_cluster, self.results = config, on_cluster, Results(config.results)
-        self._surveyed: dict[str, list[SurveyedDataset]] = {}
+        self._surveyed: dict[tuple[str, int | None], list[SurveyedDataset]] = {}
         self._planned: dict[str, PlannedStudy] = {}
         self._asked: list[str] = []
         self._slower_because: str | None = None
@@ -121,7 +125,7 @@ class Plan:
         return self._planned[name]
 
     def next_round(self, name: str) -> PlannedStudy | None:
-        """Once a study's pending runs are done: the same with more seeds, if `seeds: auto` wants them."""
+        """Once a study's pending runs are done: the same with more, if `seeds: auto` or a search wants them."""
         before = self._planned[name]
         if before.runs == before.most_runs:
             return None
@@ -180,48 +184,72 @@ class Plan:
         except AugworthError:
             return False
 
-    def _survey(self, name: str) -> list[SurveyedDataset]:
-        if name not in self._surveyed:
+    def _survey(self, name: str, inner_folds: int | None = None) -> list[SurveyedDataset]:
+        if (name, inner_folds) not in self._surveyed:
             source, results = self.config.datasets[name].source, self.results
+            if inner_folds:
+                source = source.model_copy(update={"inner_folds": inner_folds})
             folds = source.describe(results.cache)
-            self._surveyed[name] = [
+            label = f"{name}-search" if inner_folds else name
+            self._surveyed[name, inner_folds] = [
                 SurveyedDataset(
                     name,
                     source,
                     info,
                     len(folds),
-                    results.base(name, digest(info.spec)),
+                    results.base(label, digest(info.spec)),
                     results.held_out(name, info.held_out_id),
                 )
                 for info in folds
             ]
-        return self._surveyed[name]
+        return self._surveyed[name, inner_folds]
 
     def _plan(self, name: str, engine: Engine | None = None) -> PlannedStudy:
-        study, results = self.config.studies[name], self.results
+        study = self.config.studies[name]
         datasets = [fold for dataset in study.datasets for fold in self._survey(dataset)]
         check_fit(self.config, name, datasets)
-        engine, arms = self._choose_engine(
-            study, datasets, [engine] if engine else allowed_engines(self.config)
-        )
+        allowed = [engine] if engine else allowed_engines(self.config)
+        if study.choose:
+            return self._plan_choice(name, study.choose.runs, datasets[0], allowed)
+        engine, arms = self._choose_engine(partial(expand, self.config, study, datasets), allowed)
         most_runs = sum(len(arm.run_ids) for arm in arms)
         if study.seeds == "auto":
             arms = self._up_to_the_next_look(name, arms)
+        expected = outline(self.config, name, arms, self.results)
+        return self._planned_study(engine, arms, expected, most_runs, [arm.data for arm in arms])
+
+    def _plan_choice(
+        self, name: str, runs: int, outer: SurveyedDataset, allowed: list[Engine]
+    ) -> PlannedStudy:
+        choosing = Choosing(self.config, name, outer, self._survey(outer.name, SEARCH_FOLDS), self.results)
+        engine, _ = self._choose_engine(choosing.first_arms, allowed)
+        state = choosing.state(engine)
+        expected = outline(state.config, name, state.confirming, self.results)
+        expected = expected.model_copy(update={"search": state.result})
+        return self._planned_study(engine, state.arms, expected, runs, [choosing.outer])
+
+    def _planned_study(
+        self,
+        engine: Engine,
+        arms: list[Arm],
+        expected: StudyOutline,
+        most_runs: int,
+        scored: list[SurveyedDataset],
+    ) -> PlannedStudy:
+        results, scored = self.results, _distinct(scored)
         pending = [run for arm in arms for run in self._pending(arm)]
-        expected = outline(self.config, name, arms, results)
         pools = (results.pool(arm, seed) for arm in arms if arm.spec.regime == "lrr" for seed in arm.run_ids)
-        description = StudyDescription.of(
-            expected, [*(arm.data.path for arm in arms), *pools], results.folder
-        )
-        return PlannedStudy(name, engine, arms, pending, expected, description, most_runs)
+        stores = [data.path for data in (*scored, *(arm.data for arm in arms))]
+        description = StudyDescription.of(expected, [*stores, *pools], results.folder)
+        return PlannedStudy(expected.name, engine, arms, pending, expected, description, most_runs, scored)
 
     def _choose_engine(
-        self, study: Study, datasets: list[SurveyedDataset], allowed: list[Engine]
+        self, arms_on: Callable[[Engine], list[Arm]], allowed: list[Engine]
     ) -> tuple[Engine, list[Arm]]:
         """Under `auto`, a study stays with the device and renderer of most of its finished runs."""
         finished, done = self.results.finished, dict.fromkeys(allowed, 0)
         for engine in allowed if finished else ():
-            arms = expand(self.config, study, datasets, engine)
+            arms = arms_on(engine)
             recorded = [run_id in finished for arm in arms for run_id in arm.run_ids.values()]
             if all(recorded):
                 return engine, arms
@@ -229,7 +257,7 @@ class Plan:
         most = [engine for engine, count in done.items() if count == max(done.values())]
         engine, problem = best_engine(most, on_cluster=self.on_cluster)
         self._slower_because = problem or self._slower_because
-        return engine, expand(self.config, study, datasets, engine)
+        return engine, arms_on(engine)
 
     def _up_to_the_next_look(self, name: str, arms: list[Arm]) -> list[Arm]:
         """`seeds: auto`: the arms with just the seeds that the records so far call for."""
@@ -259,6 +287,10 @@ class Plan:
             ]
             if probes or run_id not in finished:
                 yield PendingRun(arm, seed, run_id not in finished, probes)
+
+
+def _distinct(datasets: Iterable[SurveyedDataset]) -> list[SurveyedDataset]:
+    return list({(data.name, data.id): data for data in datasets}.values())
 
 
 def _state(study: PlannedStudy) -> str:

@@ -1,0 +1,150 @@
+"""What the runs so far say of every policy: a Bayesian linear model, so that each run informs many ops.
+
+Scores are taken as angles, 2·arcsin(√score). A run's noise then hardly depends on its score, and one prior
+serves easy and hard tasks. Near 50%, an angle of 0.02 is a point.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from augworth.search.space import Policy, Space
+
+
+class Reaction(NamedTuple):
+    """How a baseline takes one knob's ops, on held-out samples."""
+
+    air: float
+    loss: float
+    """Of accuracy, as a fraction."""
+
+
+class Outcome(NamedTuple):
+    """A finished trial. `score` is a fraction, of `held_out` samples."""
+
+    policy: Policy
+    fold: int
+    seed: int
+    score: float
+    held_out: int
+    reactions: list[Reaction]
+    """A baseline's, for each knob."""
+
+
+class Term(NamedTuple):
+    """A column of the model, with the prior mean and standard deviation of its coefficient."""
+
+    values: np.ndarray
+    mean: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is expected before any run, as angles."""
+
+    default: float = 0.02
+    """For an op of the strong default, and half as much against any other."""
+    own: float = 0.02
+    own_per_loss: float = 0.3
+    """An op's own effect spreads by `own`, and by this for the accuracy that a baseline loses under it."""
+    variety: tuple[float, float] = (0.15, 0.1)
+    """For predictions that change at no loss of accuracy: an invariance that the model lacks."""
+    shift: tuple[float, float] = (0.0, 0.15)
+    excess: tuple[float, float] = (-0.08, 0.08)
+    breadth: tuple[float, float] = (0.03, 0.03)
+    family: float = 0.04
+    seed: float = 0.03
+    misfit: float = 0.25
+
+
+PRIOR = Prior()
+_MILD_INTENSITY = 0.45
+_TAIL_DEGREES, _REFITS = 3, 6
+_FOLD_SPREAD, _RUN_NOISE, _DISAGREEMENT = 1.0, 0.025, 0.5
+
+
+class Effects:
+    """The posterior of each policy's gain over no augmentation."""
+
+    def __init__(self, space: Space, outcomes: Sequence[Outcome], prior: Prior = PRIOR) -> None:
+        self._space, self._prior = space, prior
+        measured = [outcome.reactions for outcome in outcomes if outcome.reactions]
+        reactions = np.mean(measured, axis=0) if measured else np.zeros((len(space.knobs), 2))
+        self.air, self.loss = np.maximum(reactions, 0).T
+        self._fit(outcomes)
+
+    def gains(self, policies: np.ndarray, coefficients: np.ndarray | None = None) -> np.ndarray:
+        """For rows of levels; the expected ones, unless `coefficients` are a `draw`."""
+        return np.asarray(self._columns(policies) @ (self._mean if coefficients is None else coefficients))
+
+    def spreads(self, policies: np.ndarray, against: Policy) -> np.ndarray:
+        """The standard deviations of their gains over that policy."""
+        differences = self._columns(policies) - self._columns(np.array([against]))
+        return np.asarray(np.linalg.norm(differences @ self._root, axis=1))
+
+    def draw(self, random: np.random.RandomState, boldness: float) -> np.ndarray:
+        """Coefficients from the posterior, with its spread times `boldness`."""
+        return np.asarray(self._mean + boldness * self._root @ random.standard_normal(len(self._mean)))
+
+    def points(self, gain: float) -> float:
+        """A gain in points of the score."""
+        low, high = (
+            np.sin(np.clip(angle, 0, np.pi) / 2) ** 2 for angle in self._baseline + np.array([0, gain])
+        )
+        return float(100 * (high - low))
+
+    def _columns(self, policies: np.ndarray) -> np.ndarray:
+        return np.stack([term.values for term in self._terms(policies)], axis=1)
+
+    def _terms(self, policies: np.ndarray) -> list[Term]:
+        knobs, prior = self._space.knobs, self._prior
+        is_on = policies > 0
+        is_full = policies == [len(knob.levels) for knob in knobs]
+        is_member = np.array([knob.is_member for knob in knobs])
+        # A variant gets one of TrivialAugment's ops, or none, so each has only its share of the variants.
+        entries = is_on * [len(knob.levels[0]) if knob.is_member else 0 for knob in knobs]
+        members = entries.sum(axis=1)
+        dose = np.where(is_member, entries / (1 + members[:, None]), is_on)
+        load = dose * np.where(is_full, 1, _MILD_INTENSITY)
+        terms = [
+            Term(load @ np.maximum(self.air - self.loss, 0), *prior.variety),
+            Term(load @ self.loss, *prior.shift),
+            Term((load @ self.air) ** 2, *prior.excess),
+            Term(np.log1p(members) / np.log(14), *prior.breadth),
+        ]
+        for family in sorted({knob.family for knob in knobs} - {""}):
+            belongs = np.array([knob.family == family for knob in knobs])
+            terms.append(Term(dose @ belongs, 0, prior.family))
+            terms.append(Term(load @ (belongs * self.loss), 0, prior.own_per_loss))
+        for number, knob in enumerate(knobs):
+            spread = prior.own + prior.own_per_loss * self.loss[number]
+            mean = 0 if knob.is_member else prior.default if knob.default else -prior.default / 2
+            terms.append(Term(dose[:, number], mean, prior.own))
+            terms.append(Term(load[:, number], 0, spread))
+        return terms
+
+    def _fit(self, outcomes: Sequence[Outcome]) -> None:
+        policies, folds, seeds, scores, held_out = (
+            np.array(each) for each in list(zip(*outcomes, strict=True))[:5]
+        )
+        angles = 2 * np.arcsin(np.sqrt(scores))
+        terms, columns = self._terms(policies), self._columns(policies)
+        means, usual = (np.array([getattr(term, key) for term in terms]) for key in ("mean", "spread"))
+        shared = _FOLD_SPREAD**2 * (folds[:, None] == folds) + self._prior.seed**2 * (seeds[:, None] == seeds)
+        noise = _RUN_NOISE**2 + _DISAGREEMENT / held_out
+        centre, variances, misfit = angles.mean(), usual**2, np.zeros(len(angles))
+        for _ in range(_REFITS):
+            precision = np.linalg.inv(shared + np.diag(noise + misfit**2))
+            covariance = np.linalg.inv(np.diag(1 / variances) + columns.T @ precision @ columns)
+            self._mean = means + covariance @ columns.T @ precision @ (angles - centre - columns @ means)
+            # Student's t as the prior: most ops do little, and one that destroys the label does very much.
+            surprise = (self._mean - means) ** 2 + np.diag(covariance)
+            variances = (_TAIL_DEGREES * usual**2 + surprise) / (_TAIL_DEGREES + 1)
+            # Far below the best, effects no longer add up: chance is a floor.
+            fitted = columns @ self._mean
+            misfit = self._prior.misfit * (fitted.max() - fitted)
+        self._root = np.linalg.cholesky(covariance)
+        self._baseline = float(np.average(angles - fitted, weights=1 / (noise + misfit**2)))
