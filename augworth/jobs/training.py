@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock
@@ -16,11 +17,13 @@ from augworth.evaluate.recording import record_probes, record_run
 from augworth.pool.order import WINDOW_BLOCKS
 from augworth.progress import share
 from augworth.render.renderer import Renderer
-from augworth.store.base import BaseStore
+from augworth.store.base import SINGLE_BLOCK_BYTES, BaseStore
 from augworth.store.files import sweep_partials
 from augworth.train import checkpoint, distributed
 from augworth.train.data import RunData
 from augworth.train.device import gpu_bytes, open_renderer, use_device
+from augworth.train.frozen.backbone import Embedder, Embedders
+from augworth.train.frozen.heads import EmbeddedRunData, FrozenNetwork, Heads
 from augworth.train.loader import Loader, padded
 from augworth.train.loop import Training
 from augworth.train.network import Network, SideBySide
@@ -29,6 +32,9 @@ from augworth.train.stopping import StopPolicy
 
 ArmRun = tuple[ArmTask, RunTask]
 
+_FROZEN_CACHE_BYTES = 2 * SINGLE_BLOCK_BYTES
+"""A block of originals and one of variants. Reading one again is nothing beside embedding it."""
+
 
 def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> None:
     """Train the runs that have no record yet, and measure baselines under their new augmentations."""
@@ -36,7 +42,10 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
     groups = list(_groups(arms, bases))
     for arm in arms:
         arm.check_code()
+    embedders = Embedders(stop_policy)
     with open_renderer(arms, bases, limits) as renderer:
+        if all(arm.spec.model.is_frozen for arm in arms):
+            renderer.block_cache.budget = min(renderer.block_cache.budget, _FROZEN_CACHE_BYTES)
         # Now, so that a faulty op does not stop the job only once a baseline has been trained.
         for arm in arms if renderer.name == "dali" else ():
             _check_rendering(arm, bases(arm.base), renderer)
@@ -48,7 +57,7 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
             lock_file = run.path.with_suffix(".lock")
             # A job that outlived its Snakemake may still be training this run.
             with FileLock(lock_file) if arm.spec.side_by_side == 1 else nullcontext():
-                group = _RunGroup(runs, bases(arm.base), renderer, limits, stop_policy)
+                group = _RunGroup(runs, bases(arm.base), renderer, limits, stop_policy, embedders)
                 group.complete(share(stop_policy.advance, done, len(groups)))
             lock_file.unlink(missing_ok=True)
             sweep_partials(run.path.parent)
@@ -86,12 +95,22 @@ class _RunGroup:
     """Runs that train in one loop: a single one, or many small ones side by side."""
 
     def __init__(
-        self, runs: list[ArmRun], base: BaseStore, renderer: Renderer, limits: Limits, stop_policy: StopPolicy
+        self,
+        runs: list[ArmRun],
+        base: BaseStore,
+        renderer: Renderer,
+        limits: Limits,
+        stop_policy: StopPolicy,
+        embedders: Embedders,
     ) -> None:
         self.runs, self.base, self.renderer = runs, base, renderer
         self.limits, self.stop_policy = limits, stop_policy
         self.spec = runs[0][0].spec
-        self.device = use_device(self.spec)
+        self.device, self._embedders = use_device(self.spec), embedders
+
+    @property
+    def _embedder(self) -> Embedder:
+        return self._embedders.get(self.spec, self.base, self.device)
 
     def complete(self, advance: Callable[[float], None]) -> None:
         """Write every record that these runs lack, training only where their weights are not at hand."""
@@ -108,11 +127,18 @@ class _RunGroup:
             return False
         network = self._network(run)
         network.load_state_dict(state["network"])
-        data = RunData(arm.spec, run, self.base, self.renderer)
-        record_probes(arm, run, self._evaluator(network, data))
+        record_probes(arm, run, self._evaluator(network, self._data(arm, run)))
         return True
 
-    def _network(self, run: RunTask) -> Network:
+    def _data(self, arm: ArmTask, run: RunTask) -> RunData:
+        if self.spec.model.is_frozen:
+            return EmbeddedRunData(arm.spec, run, self.base, self.renderer, self._embedder)
+        return RunData(arm.spec, run, self.base, self.renderer)
+
+    def _network(self, run: RunTask) -> Any:
+        """A `Network`, or a `FrozenNetwork`, which is measured in the same way."""
+        if self.spec.model.is_frozen:
+            return FrozenNetwork(self._embedder, run.seed).to(self.device)
         return Network(self.spec, self.base.attributes, run.seed).to(self.device)
 
     def _evaluator(self, network: Network, data: RunData) -> Evaluator:
@@ -121,25 +147,28 @@ class _RunGroup:
         return Evaluator(network, data.samples, data.shape, data.seed, self.renderer, batch_size)
 
     def _train(self, runs: list[ArmRun], advance: Callable[[float], None]) -> None:
-        data = [RunData(arm.spec, run, self.base, self.renderer) for arm, run in runs]
+        data = [self._data(arm, run) for arm, run in runs]
         loader = Loader(data, self.device)
         if self.spec.recipe.gpus > 1:
             distributed.launch(*runs[0], self.limits, self.stop_policy)
         networks = [self._network(run) for _, run in runs]
-        if self.spec.side_by_side == 1:
-            training = self._train_alone(networks[0], loader, runs[0][1], advance)
+        width, is_frozen = self.spec.side_by_side, self.spec.model.is_frozen
+        stack: Heads | SideBySide | None = Heads(padded(networks, width)) if is_frozen else None
+        if width == 1:
+            training = self._train_alone(stack or networks[0], loader, runs[0][1], advance)
         else:
-            stack = SideBySide(padded(networks, self.spec.side_by_side))
+            stack = stack or SideBySide(padded(networks, width))
             training = Training(stack, loader, self.stop_policy)
             with self.stop_policy.deferring_signals():
                 training.run(advance)
+        if stack:
             stack.copy_to_networks()
         seconds = training.seconds / len(runs)
         for number, (arm, run) in enumerate(runs):
             self._record(arm, run, data[number], networks[number], training.curves[:, :, number], seconds)
 
     def _train_alone(
-        self, network: Network, loader: Loader, run: RunTask, advance: Callable[[float], None]
+        self, network: torch.nn.Module, loader: Loader, run: RunTask, advance: Callable[[float], None]
     ) -> Training:
         training = Training(network, loader, self.stop_policy, run)
         if self.spec.recipe.gpus > 1:

@@ -34,6 +34,11 @@ class Model(Settings):
 
     type: str = Field(description="The architecture.")
 
+    @property
+    def is_frozen(self) -> bool:
+        """Whether only a new linear head is trained."""
+        return False
+
     def build(self, form: SampleFormat, classes: int) -> Body:
         raise NotImplementedError
 

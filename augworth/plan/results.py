@@ -44,7 +44,16 @@ class Results:
         return self._by_hash("held_out", dataset, f"{held_out_id}.npz")
 
     def pool(self, arm: Arm, seed: int) -> Path:
-        return self.pools / f"{slug(arm.data.name)}/{slug(arm.augmentation)}-{arm.pool_id}/seed-{seed}.zarr"
+        if arm.pool_id not in self._planned:
+            found = min(self.pools.glob(f"*/*-{arm.pool_id}"), default=None)
+            name = f"{slug(arm.data.name)}/{slug(arm.augmentation)}-{arm.pool_id}"
+            self._planned[arm.pool_id] = found or self.pools / name
+        return self._planned[arm.pool_id] / f"seed-{seed}.zarr"
+
+    def embeddings(self, arms: list[Arm]) -> list[Path]:
+        """The caches of those arms whose model is frozen."""
+        frozen = {(arm.model, arm.data.name): arm for arm in arms if arm.spec.model.is_frozen}
+        return [self.folder / arm.spec.embeddings(arm.data.info.form) for arm in frozen.values()]
 
     def study(self, name: str) -> Path:
         return study_folder(self.folder, name)

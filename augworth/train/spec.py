@@ -1,9 +1,9 @@
 """All that decides a run, and what a training job is handed."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from augworth.errors import AugworthError
 from augworth.models.architectures import AnyModel
@@ -14,6 +14,7 @@ from augworth.pool.order import WINDOW_BLOCKS
 from augworth.render.spec import AugmentationSpec, Device
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
+from augworth.store.identity import digest, slug
 from augworth.store.records import Frozen, Regime
 from augworth.train.recipe import Recipe
 
@@ -26,6 +27,9 @@ CURVE_SAMPLES = 256
 SIDE_BY_SIDE = 64
 """How many tiny runs train as one. A multiple of every vector width, so that no run falls into a kernel's
 differently rounded tail."""
+
+HEADS_SIDE_BY_SIDE = 16
+"""The same for frozen models' heads, of which a job has fewer."""
 
 # The most that a run may have, to train side by side.
 _TINY_MULTIPLY_ADDS = 5000
@@ -54,6 +58,12 @@ class ArmSpec(Settings):
     lrr_originals: Literal["mix", "append"] | None = None
     version: int = Field(default_factory=lambda: ALGORITHM_VERSION)
 
+    @model_validator(mode="after")
+    def _frozen_in_one_process(self) -> Self:
+        if self.model.is_frozen and self.recipe.gpus > 1:
+            raise AugworthError("A frozen model trains in one process. Give it `train: {gpus: 1}`.")
+        return self
+
     def visits(self, samples: int) -> int:
         """How many samples an epoch trains on, counting an appended variant as one."""
         return samples * (2 if self.lrr_originals == "append" else 1)
@@ -71,6 +81,25 @@ class ArmSpec(Settings):
         spec["model"].pop("weights", None)
         return spec
 
+    def embeddings(self, form: SampleFormat) -> Path:
+        """The folder, within the results, of a frozen model's embeddings. Datasets of one size share it."""
+        model, recipe = self.identity()["model"], self.recipe
+        backbone = [
+            model,
+            self.model_code,
+            form.kind,
+            form.view,
+            self.device,
+            recipe.precision,
+            recipe.threads,
+        ]
+        return Path("embeddings", f"{slug(model['path'])}-{digest(backbone)}")
+
+    def keeps_embeddings(self, samples: int) -> bool:
+        """Whether all that the run trains on is cached. Variants that are drawn afresh could fill any disk."""
+        draws_afresh = self.regime == "mrr" or self.base_augmentation is not None
+        return not draws_afresh or samples * self.recipe.epochs <= _BRIEF_VISITS
+
 
 def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe, blocks: int = 1) -> int:
     """How many such runs train in one loop.
@@ -83,7 +112,8 @@ def side_by_side(model: Model, form: SampleFormat, samples: int, recipe: Recipe,
     )
     brief = samples <= _BRIEF_SAMPLES and samples * recipe.epochs <= _BRIEF_VISITS
     plain = recipe.gpus == 1 and not recipe.compile
-    return SIDE_BY_SIDE if tiny and brief and plain and blocks <= WINDOW_BLOCKS else 1
+    width = HEADS_SIDE_BY_SIDE if model.is_frozen else SIDE_BY_SIDE if tiny else 1
+    return width if brief and plain and blocks <= WINDOW_BLOCKS else 1
 
 
 class ProbeTask(Frozen):

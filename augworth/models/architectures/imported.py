@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, JsonValue, PositiveFloat, model_validator
+from pydantic import Field, JsonValue, PositiveFloat, field_validator, model_validator
 
 from augworth.errors import AugworthError
 from augworth.models.model import Body, Model, area
@@ -41,6 +41,14 @@ class Imported(Model):
     std: list[PositiveFloat] | None = Field(
         None, description="With `mean`. Unset, both come from the training split."
     )
+    frozen: bool | None = Field(
+        None, description="Train only a new linear head. Each image goes through the rest of the model once."
+    )
+
+    @field_validator("frozen")
+    @classmethod
+    def _false_is_unset(cls, frozen: bool | None) -> bool | None:
+        return frozen or None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -50,7 +58,13 @@ class Imported(Model):
             )
         if len(self.mean or ()) != len(self.std or ()):
             raise ValueError("give `mean` and `std` together, with one value per channel")
+        if self.frozen and self._from_library() and not (self.pretrained or self.weights):
+            raise ValueError("`frozen` would keep random weights. Add `pretrained: true`, or `weights`.")
         return self
+
+    @property
+    def is_frozen(self) -> bool:
+        return bool(self.frozen)
 
     def code(self) -> dict[str, str]:
         marks = code.fingerprint(self._import_path()) | self._revision()
@@ -80,7 +94,7 @@ class Imported(Model):
         return self.path.startswith((_TIMM, _TORCHVISION))
 
     def build(self, form: SampleFormat, classes: int) -> Body:
-        from augworth.models import weights
+        from augworth.models import linear_probe, weights
 
         body = self._construct(form, classes)
         if self.weights:
@@ -90,6 +104,9 @@ class Imported(Model):
             # A model of the user's own, or one with `args`, may have been cut short on purpose.
             if self._from_library() and not self.args:
                 weights.check_no_deeper(body.module, tensors, str(self.weights))
+        if self.frozen:
+            with code.blaming(f"Cannot freeze {self.path}"):
+                body = linear_probe.freeze(body, form, classes, from_timm=self.path.startswith(_TIMM))
         if self.mean and self.std:
             return replace(body, normalisation=(tuple(self.mean), tuple(self.std)))
         return body
