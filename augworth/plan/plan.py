@@ -124,6 +124,11 @@ class Plan:
             self._planned[name] = self._plan(name)
         return self._planned[name]
 
+    def reconfigure(self, config: Config) -> None:
+        """Plan the same studies anew. `config` has the same datasets and results folder."""
+        self.config = config
+        self._planned = {name: self._plan(name, study.engine) for name, study in self._planned.items()}
+
     def next_round(self, name: str) -> PlannedStudy | None:
         """Once a study's pending runs are done: the same with more, if `seeds: auto` or a search wants them."""
         before = self._planned[name]

@@ -67,10 +67,15 @@ def fingerprint(root: Path, files: Mapping[str, str], cache: Path) -> str:
 def release_fingerprint(release: list[Download], cache: Path) -> str:
     """A hash of the published sums, so the same before and after a download. Files must match them."""
     present = {str(item.path): item for item in release if item.path.exists()}
-    sums, _ = _sums(release[0].path.parent, {path: _stamp(path) for path in present}, cache)
+    sums = file_sums(release[0].path.parent, present, cache)
     for path, item in present.items():
         item.check(sums[path])
     return digest(sorted(item.md5 for item in release))
+
+
+def file_sums(root: Path, paths: Iterable[str], cache: Path) -> dict[str, str]:
+    """Each file's md5 sum. Only files whose stamp is new are read."""
+    return _sums(root, {path: _stamp(path) for path in paths}, cache)[0]
 
 
 def stamp_files(paths: Iterable[str]) -> str:
