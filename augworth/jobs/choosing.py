@@ -82,7 +82,7 @@ class _Clock:
         needed = self._seconds(FEWEST_RUNS, min(done, self._split(FEWEST_RUNS)[0]), run_seconds)
         if needed > self._deadline - time.monotonic():
             raise AugworthError(
-                f"Even the shortest search, of {FEWEST_RUNS} runs, would take about {needed / 60 + 1:.0f} minutes here. "
+                f"Even a search of {FEWEST_RUNS} runs would take about {needed / 60 + 1:.0f} minutes here. "
                 "Give it those, or use smaller samples, a smaller model or fewer epochs."
             )
 
