@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 from rich.filesize import decimal
 
-from augworth.api import Pool, open_pool
+from augworth.api.pool import Pool, open_pool
 from augworth.errors import DamagedError
 from augworth.store.files import atomic_write
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from augworth.draw.augmentation import Augmentation
 from augworth.draw.samples import Samples, centre
 from augworth.draw.uniforms import as_unit, keys_for
 from augworth.evaluate import scores
+from augworth.evaluate.fresh import FreshVariants
 from augworth.evaluate.invariance import air
 from augworth.evaluate.sizes import (
     EXAMPLE_VARIANTS,
@@ -19,6 +19,7 @@ from augworth.evaluate.sizes import (
     example_samples,
     has_plane,
 )
+from augworth.pool.making import VariantMaker
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
 from augworth.store.block_cache import DeviceArray
@@ -97,29 +98,15 @@ class Evaluator:
                 arrays[f"{split}_auroc"] = auroc.astype(np.float32)
         return results, arrays
 
-    def invariance(self, spec: AugmentationSpec) -> dict[str, Invariance]:
-        """AIR and accuracy under an augmentation, from draws of their own that training never saw."""
-        results = {}
-        for split in ("train", "test"):
-            samples, clean = self._splits[split], self._predicted(split)
-            augmentation = Augmentation(spec.ops, samples, self._shape, self._seed, "measure")
-            predicted, partner = np.empty((2, len(samples)), int)
-            for rows in map(samples.block_rows, range(samples.blocks)):
-                variants = self._renderer.variants(augmentation, np.zeros_like(rows), rows)
-                predicted[rows] = self._logits(centre(variants.x, self._view)).argmax(axis=1)
-                partner[rows] = variants.partner
-            neither = np.mean((predicted != clean) & (predicted != clean[partner]))
-            results[split] = Invariance(
-                air=air(clean, predicted),
-                neither=neither if augmentation.mixes else None,
-                accuracy=100 * np.mean(predicted == samples.labels),
-            )
-        return results
+    def invariance(self, spec: AugmentationSpec, k: int = 0) -> dict[str, Invariance]:
+        """AIR and accuracy under an augmentation, on variants that training with `k` of them never saw."""
+        fresh = {split: self._fresh(spec, split, k) for split in ("train", "test")}
+        return {split: self._invariance(split, each) for split, each in fresh.items() if len(each.rows)}
 
-    def linearity(self) -> Linearity:
+    def linearity(self, pairs: int = LINEARITY_PAIRS) -> Linearity:
         """The linearity gap on test pairs. The split is stored shuffled, so neighbours are random pairs."""
         samples = self._splits["test"]
-        rows = np.arange(min(len(samples), LINEARITY_PAIRS))
+        rows = np.arange(min(len(samples), pairs))
         share, other = as_unit(keys_for((self._seed, "linearity"), rows)), rows.copy()
         clean, mixed = [], []
         for part in np.array_split(rows, math.ceil(len(rows) / self._batch)):
@@ -152,14 +139,23 @@ class Evaluator:
         }
 
     def examples(self, spec: AugmentationSpec) -> dict[str, np.ndarray]:
-        """The first variants of the first samples, as training gets them, for the contact sheet."""
+        """The first variants of the first samples, as training gets them, for the contact sheet.
+
+        Where variants are dear, it shows one of each sample, which AIR has paid for.
+        """
         train, host = self._splits["train"], self._renderer.block_cache.to_host
-        count = EXAMPLE_VARIANTS
-        rows = train.block_rows(0)[: example_samples(train.form)]
-        augmentation = Augmentation(spec.ops, train, self._shape, self._seed)
-        drawn = self._renderer.variants(
-            augmentation, np.repeat(np.arange(count), len(rows)), np.tile(rows, count)
-        )
+        fresh = self._fresh(spec, "train")
+        if not len(fresh.rows):
+            return {}
+        rows = next(fresh.blocks())[: example_samples(train.form)]
+        if spec.kept:
+            count, drawn = 1, fresh.variants(rows)
+        else:
+            count, maker = (
+                EXAMPLE_VARIANTS,
+                VariantMaker(spec, train, self._shape, self._seed, self._renderer),
+            )
+            drawn = maker.variants(np.repeat(np.arange(count), len(rows)), np.tile(rows, count))
         x = np.concatenate([host(train.take(rows, self._view)), host(centre(drawn.x, self._view))])
         x = _thumbnails(x) if train.form.kind in ("image", "spectrogram") else x
         return {
@@ -169,6 +165,24 @@ class Evaluator:
             "partner_label": train.labels[drawn.partner].reshape(count, -1),
             "weight": drawn.weight.reshape(count, -1),
         }
+
+    def _fresh(self, spec: AugmentationSpec, split: str, k: int = 0) -> FreshVariants:
+        return FreshVariants(spec, self._splits[split], self._shape, self._seed, self._renderer, k)
+
+    def _invariance(self, split: str, fresh: FreshVariants) -> Invariance:
+        predictions, partners = [], []
+        for variants in map(fresh.variants, fresh.blocks()):
+            predictions.append(self._logits(centre(variants.x, self._view)).argmax(axis=1))
+            partners.append(variants.partner)
+        predicted, labels = np.concatenate(predictions), self._splits[split].labels[fresh.rows]
+        clean, of_partner = (self._predicted(split)[rows] for rows in (fresh.rows, np.concatenate(partners)))
+        return Invariance(
+            air=air(clean, predicted),
+            neither=np.mean((predicted != clean) & (predicted != of_partner)) if fresh.mixes else None,
+            accuracy=100 * np.mean(predicted == labels),
+            samples=len(labels),
+            clean_accuracy=100 * np.mean(clean == labels),
+        )
 
     def _clean_blocks(self, samples: Samples) -> Iterator[DeviceArray]:
         return (samples.take(samples.block_rows(block), self._view) for block in range(samples.blocks))

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from augworth.evaluate.evaluator import Diverged, Evaluator
+from augworth.evaluate.sizes import linearity_pairs
 from augworth.store.records import ProbeRecord, Provenance, RunRecord, read_record, write_record
 from augworth.train.data import RunData
 from augworth.train.device import precision_of
@@ -32,8 +33,8 @@ def record_run(
         results: dict[str, Any] = {
             "scores": scores,
             "train_acc": evaluator.train_accuracy(),
-            "invariance": evaluator.invariance(spec.augmentation) if spec.augmentation else {},
-            "linearity": evaluator.linearity(),
+            "invariance": evaluator.invariance(spec.augmentation, spec.k) if spec.augmentation else {},
+            "linearity": evaluator.linearity(linearity_pairs(frozen=spec.model.is_frozen)),
         }
     except Diverged:
         results, arrays = {}, {}

@@ -1,7 +1,7 @@
 """A study, expanded into its arms and runs."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +12,14 @@ from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
 from augworth.draw.ops.custom import settle_margins
 from augworth.errors import AugworthError
+from augworth.evaluate.sizes import DEAR_SAMPLES
 from augworth.plan.engines import Engine
 from augworth.pool.layout import PoolSpec
 from augworth.prepare.dataset import Dataset, DatasetInfo
 from augworth.render.spec import AugmentationSpec
 from augworth.store.base import default_block_size
 from augworth.store.identity import digest, slug
+from augworth.store.kept import kept_folder
 from augworth.train.recipe import Recipe
 from augworth.train.spec import ArmSpec, probe_spec, side_by_side
 
@@ -85,13 +87,17 @@ class Arm:
         spec = self.spec
         assert spec.augmentation is not None
         shape = spec.variant_shape(self.data.info.form)
-        return PoolSpec(
-            data=spec.data, train_size=spec.train_size, shape=shape, augmentation=spec.augmentation
-        )
+        augmentation = spec.augmentation.model_copy(update={"air_samples": None})
+        return PoolSpec(data=spec.data, train_size=spec.train_size, shape=shape, augmentation=augmentation)
 
     @cached_property
     def pool_id(self) -> str:
         return digest(self.pool.spec())
+
+    @property
+    def kept(self) -> list[Path]:
+        """The folders, beside its pools, that hold what was dear to make for it."""
+        return [spec.kept for spec in (self.spec.augmentation, *self.probed.values()) if spec and spec.kept]
 
     def label(self, seed: int) -> str:
         regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
@@ -132,66 +138,122 @@ def _incompatibilities(config: Config, study: Study, data: SurveyedDataset) -> I
             yield f"{key} asks for {samples} samples. Keep it from {classes}, one a class, to {available}."
 
 
-def expand(config: Config, study: Study, datasets: list[SurveyedDataset], engine: Engine) -> list[Arm]:
-    return [
-        arm
-        for data in datasets
-        for model in study.models
-        for arm in _arms(config, study, data, model, engine)
-        if arm.run_ids
-    ]
+def expand(
+    config: Config,
+    study: Study,
+    datasets: list[SurveyedDataset],
+    engine: Engine,
+    seeds: Sequence[int] | None = None,
+    *,
+    finished: Container[str] = (),
+) -> list[Arm]:
+    """The study's arms, with its own seeds unless others are given. `finished` holds the records' hashes."""
+    arms = []
+    for data in datasets:
+        own_seeds = range(data.info.fold or 0, study.most_seeds, data.folds) if seeds is None else seeds
+        for model in study.models:
+            arms += _ArmMaker(config, study, data, model, engine, own_seeds).arms(finished)
+    return [arm for arm in arms if arm.run_ids]
 
 
-def _arms(config: Config, study: Study, data: SurveyedDataset, model: str, engine: Engine) -> Iterator[Arm]:
-    source, recipe = config.models[model].source, config.recipe(study, model)
-    form = data.info.form
-    code, seeds = source.code(), range(data.info.fold or 0, study.most_seeds, data.folds)
-    if recipe.precision == "auto":
-        recipe = recipe.model_copy(update={"precision": "bfloat16" if engine.device == "cuda" else "float32"})
+class _ArmMaker:
+    """Makes a study's arms for one fold of one dataset, and one model."""
 
-    def specify(name: str, *, on_top: bool = False) -> AugmentationSpec:
+    def __init__(
+        self,
+        config: Config,
+        study: Study,
+        data: SurveyedDataset,
+        model: str,
+        engine: Engine,
+        seeds: Sequence[int],
+    ) -> None:
+        self._config, self._study, self._data, self._model = config, study, data, model
+        self._engine, self._seeds = engine, seeds
+        self._source, self._recipe = config.models[model].source, config.recipe(study, model)
+        if self._recipe.precision == "auto":
+            precision = "bfloat16" if engine.device == "cuda" else "float32"
+            self._recipe = self._recipe.model_copy(update={"precision": precision})
+        self._code = self._source.code()
+        self._base = self._specify(study.base_augmentation, on_top=True) if study.base_augmentation else None
+        self._baseline = self._arm("none", data.train_samples, self._recipe, regime="none", k=0)
+
+    def arms(self, finished: Container[str]) -> list[Arm]:
+        probed, probe_ids, arms = {}, dict[tuple[str, int], str](), list[Arm]()
+        for name in self._study.augmentations:
+            # An augmentation stays with the AIR sample of its finished runs.
+            options = [
+                (spec, self._probe_ids(name, spec), self._regimes(name, spec)) for spec in self._options(name)
+            ]
+            probed[name], probes, regimes = max(options, key=lambda option: _count_in(finished, *option[1:]))
+            probe_ids |= probes
+            arms += regimes
+        baseline = replace(self._baseline, probed=probed, probe_ids=probe_ids)
+        return [baseline, *arms, *map(self._scaled_baseline, self._study.learning_curve)]
+
+    def _options(self, name: str) -> list[AugmentationSpec]:
+        """The augmentation with each AIR sample that will do, the preferred one first."""
+        study, data, spec = self._study, self._data, self._specify(name)
+        if spec.code and not study.mrr:
+            variants = [data.id, data.source.train_size, bool(self._base), spec.spec()]
+            spec = spec.model_copy(update={"kept": kept_folder(self._config.results, digest(variants))})
+        bounds: list[int | None] = [None]
+        if study.air_samples or self._source.is_frozen:
+            bounds = [study.air_samples or DEAR_SAMPLES]
+        elif spec.code:
+            bounds = [DEAR_SAMPLES, None] if spec.kept else [None, DEAR_SAMPLES]
+        # A bound that leaves out no sample renames no run.
+        largest = max(data.train_samples, data.info.sizes["test"])
+        binding = dict.fromkeys(bound if bound and bound < largest else None for bound in bounds)
+        return [spec.model_copy(update={"air_samples": bound}) for bound in binding]
+
+    def _specify(self, name: str, *, on_top: bool = False) -> AugmentationSpec:
+        form, ops = self._data.info.form, self._config.ops(self._data.name)[name]
         # Under a base augmentation the others keep the stored shape, and it alone crops to the view.
-        crops = on_top or not study.base_augmentation
-        ops = settle_margins(config.ops(data.name)[name], has_margin=crops and form.shape != form.view)
-        return AugmentationSpec.of(ops, engine.renderer, engine.device)
+        crops = on_top or not self._study.base_augmentation
+        ops = settle_margins(ops, has_margin=crops and form.shape != form.view)
+        return AugmentationSpec.of(ops, self._engine.renderer, self._engine.device)
 
-    def arm(name: str, samples: int, recipe: Recipe, **keys: Any) -> Arm:
+    def _probe_ids(self, name: str, augmentation: AugmentationSpec) -> dict[tuple[str, int], str]:
+        spec, run_ids = augmentation.spec(), self._baseline.run_ids
+        return {(name, seed): digest(probe_spec(run_id, spec)) for seed, run_id in run_ids.items()}
+
+    def _regimes(self, name: str, augmentation: AugmentationSpec) -> list[Arm]:
+        study, recipe = self._study, self._recipe
+        prob = None if study.lrr_originals == "append" else study.augment_prob
+        lrr = {"regime": "lrr", "lrr_originals": study.lrr_originals, "augment_prob": prob}
+        regimes: list[dict[str, Any]] = [lrr | {"k": k} for k in sorted(study.k)]
+        if study.mrr:
+            regimes.append({"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob})
+        samples = self._data.train_samples
+        return [self._arm(name, samples, recipe, augmentation=augmentation, **keys) for keys in regimes]
+
+    def _scaled_baseline(self, fraction: float) -> Arm:
+        """With as many steps as the baseline, so that only the amount of data differs."""
+        size, recipe = self._data.train_samples, self._recipe
+        samples = round(fraction * size)
+        epochs = max(round(self._baseline.spec.steps(size) / (len(recipe.batch_edges(samples)) - 1)), 1)
+        scaled = self._arm("none", samples, recipe.model_copy(update={"epochs": epochs}), regime="none", k=0)
+        return replace(scaled, fraction=fraction)
+
+    def _arm(self, name: str, samples: int, recipe: Recipe, **keys: Any) -> Arm:
+        data, source = self._data, self._source
         spec = ArmSpec(
             data=data.id,
             train_size=data.source.train_size if samples == data.train_samples else samples,
             model=source,
-            model_code=code,
+            model_code=self._code,
             recipe=recipe,
-            device=engine.device,
-            side_by_side=side_by_side(source, form, samples, recipe, data.blocks(samples)),
-            base_augmentation=base,
+            device=self._engine.device,
+            side_by_side=side_by_side(source, data.info.form, samples, recipe, data.blocks(samples)),
+            base_augmentation=self._base,
             **keys,
         )
         identity = spec.identity()
-        run_ids = {seed: digest(identity | {"seed": seed}) for seed in seeds}
-        return Arm(spec, data, model, name, samples, run_ids)
+        run_ids = {seed: digest(identity | {"seed": seed}) for seed in self._seeds}
+        return Arm(spec, data, self._model, name, samples, run_ids)
 
-    base = specify(study.base_augmentation, on_top=True) if study.base_augmentation else None
-    augmentations, size = {name: specify(name) for name in study.augmentations}, data.train_samples
-    baseline = arm("none", size, recipe, regime="none", k=0)
-    written = {name: augmentation.spec() for name, augmentation in augmentations.items()}
-    probe_ids = {
-        (name, seed): digest(probe_spec(run_id, spec))
-        for name, spec in written.items()
-        for seed, run_id in baseline.run_ids.items()
-    }
-    yield replace(baseline, probed=augmentations, probe_ids=probe_ids)
-    for name, augmentation in augmentations.items():
-        prob = None if study.lrr_originals == "append" else study.augment_prob
-        for k in sorted(study.k):
-            lrr = {"regime": "lrr", "k": k, "lrr_originals": study.lrr_originals, "augment_prob": prob}
-            yield arm(name, size, recipe, augmentation=augmentation, **lrr)
-        if study.mrr:
-            mrr = {"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob}
-            yield arm(name, size, recipe, augmentation=augmentation, **mrr)
-    for fraction in study.learning_curve:
-        # As many steps as the baseline, so that only the amount of data differs.
-        samples = round(fraction * size)
-        epochs = max(round(baseline.spec.steps(size) / (len(recipe.batch_edges(samples)) - 1)), 1)
-        scaled = arm("none", samples, recipe.model_copy(update={"epochs": epochs}), regime="none", k=0)
-        yield replace(scaled, fraction=fraction)
+
+def _count_in(finished: Container[str], probe_ids: dict[tuple[str, int], str], arms: list[Arm]) -> int:
+    records = [*probe_ids.values(), *(run_id for arm in arms for run_id in arm.run_ids.values())]
+    return sum(record in finished for record in records)

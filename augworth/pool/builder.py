@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
-from augworth.draw.augmentation import Augmentation
 from augworth.draw.op import Draws
 from augworth.draw.samples import Samples
-from augworth.errors import DamagedError
-from augworth.pool.layout import PoolAttributes, PoolTask, read_attributes
+from augworth.errors import AugworthError, DamagedError
+from augworth.pool.layout import RESERVE_BYTES, PoolAttributes, PoolTask, read_attributes
+from augworth.pool.making import VariantMaker
 from augworth.render.renderer import Renderer, Variants
 from augworth.store.base import BaseStore, SampleFormat
 from augworth.store.block_cache import BlockCache, gather
@@ -22,9 +23,6 @@ from augworth.store.chunks import ArrayLayout, Index, Store
 from augworth.store.files import sweep_partials
 
 log = logging.getLogger(__name__)
-
-RESERVE_BYTES = 2**30
-"""Pixels are no longer stored once the disk has less than this free, whatever the budget says."""
 
 _BACKGROUND_BYTES = 2**20
 """A larger chunk is written while the next is rendered."""
@@ -40,7 +38,8 @@ class PoolBuilder:
         self._samples = samples or Samples(
             BaseStore(task.base), "train", renderer.block_cache, spec.train_size, task.seed
         )
-        self._augmentation = Augmentation(spec.augmentation.ops, self._samples, spec.shape, task.seed)
+        self._maker = VariantMaker(spec.augmentation, self._samples, spec.shape, task.seed, renderer)
+        self._augmentation = self._maker.augmentation
         example = self._augmentation.draw(np.zeros(1, int), np.zeros(1, int))
         form = self._samples.form
         self.attributes = PoolAttributes(
@@ -76,15 +75,16 @@ class PoolBuilder:
         with ThreadPoolExecutor(1) as background:
             writing: Future[None] | None = None
             for done, (array, index) in enumerate(chunks, 1):
-                if array.name == "x" and not self._has_room():
-                    continue
-                values = self._compute(array, index)
-                if writing:
-                    writing.result()
-                if values.nbytes > _BACKGROUND_BYTES:
-                    writing = background.submit(self._store.write, array, index, values)
-                else:
-                    self._store.write(array, index, values)
+                if array.name == "x" and self.task.spec.augmentation.kept:
+                    self._write_dear(array, index)
+                elif array.name != "x" or self._has_room():
+                    values = self._compute(array, index)
+                    if writing:
+                        writing.result()
+                    if values.nbytes > _BACKGROUND_BYTES:
+                        writing = background.submit(self._store.write, array, index, values)
+                    else:
+                        self._store.write(array, index, values)
                 if advance:
                     advance(done / len(chunks))
             if writing:
@@ -116,7 +116,7 @@ class PoolBuilder:
         attributes = self.attributes
         stored = variants < attributes.stored_variants
         if not stored.any():
-            return self._renderer.variants(self._augmentation, variants, rows, self._read_draws)
+            return self._maker.variants(variants, rows, self._read_draws)
         if stored.all():
             x = attributes.stored_pixels(self._block, variants, rows)
         else:
@@ -124,6 +124,23 @@ class PoolBuilder:
             for part in (np.flatnonzero(stored), np.flatnonzero(~stored)):
                 x[part] = self.variants(variants[part], rows[part]).x
         return Variants(x, **self._read_draws(variants, rows, ("partner", "weight")))
+
+    def _write_dear(self, array: ArrayLayout, index: Index) -> None:
+        """Keep each variant as soon as it is made, so that neither a kill nor a second job pays for it again."""
+        if not self._has_room():
+            raise AugworthError(
+                f"The disk of {self.task.path} is nearly full. Free some space, and run this again: "
+                "the variants made so far are kept."
+            )
+        unfinished = self.task.path / "manifest" / f"unfinished-{index[0]}-{index[1]}.bin"
+        unfinished.parent.mkdir(exist_ok=True)
+        with FileLock(unfinished.with_suffix(".writing")):
+            if not self._store.intact(array, index):
+                rows = self._samples.block_rows(index[1])
+                x = self._maker.kept_pixels(unfinished, np.full_like(rows, index[0]), rows)
+                self._store.write(array, index, x[None])
+            for file in unfinished.parent.glob(f"{unfinished.stem}.*"):
+                file.unlink(missing_ok=True)
 
     def _block(self, index: Index) -> np.ndarray:
         return self._renderer.block_cache.get_or_load((self.task.path, index), lambda: self._read("x", index))
@@ -154,7 +171,7 @@ class PoolBuilder:
         if array.name in self.attributes.draws:
             return self._augmentation.draw_variant(variant)[array.name][None]
         rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
-        rendered = self._renderer.variants(self._augmentation, np.full_like(rows, variant), rows, draws_of)
+        rendered = self._maker.variants(np.full_like(rows, variant), rows, draws_of)
         return self._renderer.block_cache.to_host(rendered.x)[None]
 
     def _has_room(self) -> bool:

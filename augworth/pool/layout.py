@@ -19,6 +19,9 @@ FORMAT_VERSION = 1
 
 PREVIEW_VARIANTS, PREVIEW_SAMPLES = 4, 8
 
+RESERVE_BYTES = 2**30
+"""Pixels are no longer stored once the disk has less than this free, whatever the budget says."""
+
 
 class PoolSpec(Settings):
     """All that decides a pool's variants, apart from its seed. It has no k: a pool only grows."""

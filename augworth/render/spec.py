@@ -1,7 +1,10 @@
 """All that decides an augmentation's variants, apart from the data and the seed."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import SerializationInfo, SerializerFunctionWrapHandler, model_serializer
 
 from augworth.draw.augmentation import ALGORITHM_VERSION
 from augworth.draw.op import Op
@@ -14,6 +17,8 @@ from augworth.store.code import fingerprint, is_unchanged
 Device = Literal["cpu", "cuda"]
 RendererName = Literal["cpu", "dali"]
 
+_PLACES = ("kept",)
+
 
 class AugmentationSpec(Settings):
     """An augmentation as it is hashed: its ops, the user's code behind them, and its renderer."""
@@ -23,6 +28,16 @@ class AugmentationSpec(Settings):
     renderer: RendererName
     rendered_on: Device
     version: int
+    air_samples: int | None = None
+    """AIR is measured on this many samples of each split; None is all. A pool's specification leaves it out."""
+    kept: Path | None = None
+    """Set where each variant is paid for only once: the folder that keeps those which AIR is measured on."""
+
+    @model_serializer(mode="wrap")
+    def _hash_no_places(self, write: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        """`spec`, which alone excludes None, says what the variants are. A job's file also says where."""
+        written = write(self)
+        return {k: v for k, v in written.items() if k not in _PLACES} if info.exclude_none else written
 
     @classmethod
     def of(cls, ops: Sequence[Op], renderer: RendererName, device: Device) -> Self:

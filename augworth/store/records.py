@@ -70,6 +70,9 @@ class Invariance(Frozen):
     """For mixing ops: the share of predictions that match neither parent's."""
     accuracy: float
     """On the augmented samples, against their own labels, in percent."""
+    samples: int | None = None
+    clean_accuracy: float | None = None
+    """How many samples were measured, and the accuracy on their originals. Without these, it was all of them."""
 
 
 class Linearity(Frozen):
@@ -117,7 +120,8 @@ class RunRecord(Record):
     scores: dict[str, Scores] = {}
     """By held-out split."""
     invariance: dict[str, Invariance] = {}
-    """For `train` and `test`, under the run's own augmentation; empty for a baseline."""
+    """For `train` and `test`, under the run's own augmentation. A baseline has neither, and ready-made variants
+    leave out a split that has no file to spare."""
     linearity: Linearity | None = None
     loss_train: list[float | None]
     """Per epoch, the mean over the batches as they were trained on; None where not finite."""

@@ -1,0 +1,46 @@
+"""The variants that AIR is measured on, which no run trains on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from augworth.draw.samples import Samples
+from augworth.pool.making import VariantMaker
+from augworth.render.renderer import Renderer, Variants
+from augworth.render.spec import AugmentationSpec
+from augworth.store.block_cache import groups
+
+
+class FreshVariants:
+    """One variant for each of some `rows` of a split. All runs of one seed get the same ones.
+
+    A split is stored shuffled, so its first rows are a random sample.
+    """
+
+    def __init__(
+        self,
+        spec: AugmentationSpec,
+        samples: Samples,
+        shape: tuple[int, ...],
+        seed: int,
+        renderer: Renderer,
+        k: int = 0,
+    ) -> None:
+        self._maker = VariantMaker(spec, samples, shape, seed, renderer, "measure")
+        self._block, self._place = samples.block, renderer.block_cache.place
+        self._file = spec.kept / f"{samples.split}-seed-{seed}.bin" if spec.kept else None
+        self.mixes = self._maker.augmentation.mixes
+        self._numbers = np.zeros(len(samples), int)
+        self.rows = np.arange(len(samples))[: spec.air_samples]
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """`rows`, a block at a time."""
+        return (self.rows[positions] for _, positions in groups(self.rows // self._block))
+
+    def variants(self, rows: np.ndarray) -> Variants:
+        numbers = self._numbers[rows]
+        if not self._file:
+            return self._maker.variants(numbers, rows)
+        draws = self._maker.augmentation.draw(numbers, rows)
+        x = self._maker.kept_pixels(self._file, numbers, rows)
+        return Variants(self._place(x), draws["partner"], draws["weight"])
