@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from augworth.analyse.contrasts import Contrasts, Terms
@@ -86,8 +87,8 @@ class Comparisons:
     gains: dict[ArmKey, Estimate]
     class_gains: dict[ArmKey, ClassEstimates]
     """For the arms that have a paired seed."""
-    randomness: dict[ArmKey, Estimate]
-    """For each LRR arm, MRR less that arm."""
+    shortfalls: dict[ArmKey, Estimate]
+    """For each arm that is not primary, its augmentation's primary arm less that arm."""
     separations: dict[tuple[ArmKey, ArmKey], Separation]
     mean_gaps: tuple[Estimate, Estimate] | None
     """The mean distance between two augmentations, at the smallest k and under MRR."""
@@ -98,19 +99,32 @@ class Comparisons:
     at_chance: bool
     """The baseline learned nothing, so no comparison gets a verdict."""
 
+    @cached_property
+    def randomness(self) -> dict[ArmKey, Estimate]:
+        """For each LRR arm of an augmentation that has MRR, MRR less that arm."""
+        with_mrr = {arm.augmentation for arm in self.gains if arm.regime == "mrr"}
+        return {arm: gap for arm, gap in self.shortfalls.items() if arm.augmentation in with_mrr}
+
+    @cached_property
+    def smallest_arms(self) -> list[ArmKey]:
+        """The smallest k of each augmentation that has another arm."""
+        return [arm for arm in self.shortfalls if arm == self.experiment.arms_of(arm.augmentation)[0]]
+
     @property
     def limited_arms(self) -> list[ArmKey]:
         """The smallest k of each augmentation that also has MRR."""
-        return [arm for arm in self.randomness if arm == self.experiment.arms_of(arm.augmentation)[0]]
+        return [arm for arm in self.smallest_arms if arm in self.randomness]
 
     def sufficient_k(self, augmentation: str, margin: float, level: float) -> int | None:
-        """The smallest k that is shown to be within `margin` of MRR, as every larger k is.
+        """The smallest k that is shown to be less than `margin` short of the primary arm, as every larger k is.
 
         Tests run from the largest k down and stop at the first failure, so they count as one.
         """
-        arms = [arm for arm in reversed(self.randomness) if arm.augmentation == augmentation]
-        # Two one-sided tests, each at `level`.
-        shown = list(itertools.takewhile(lambda arm: self.randomness[arm].within(margin, 2 * level), arms))
+        arms = [arm for arm in reversed(self.shortfalls) if arm.augmentation == augmentation]
+        # A one-sided test at `level`.
+        shown = list(
+            itertools.takewhile(lambda arm: self.shortfalls[arm].interval(2 * level)[1] < margin, arms)
+        )
         return shown[-1].k if shown else None
 
 
@@ -138,7 +152,7 @@ def corrected_levels(study: list[Comparisons]) -> list[Levels]:
         first = each.experiment.primary_arms
         primary.append([each.gains[arm] for arm in first])
         per_k.append([gain for arm, gain in each.gains.items() if arm not in first])
-        contrasts += [each.randomness[arm] for arm in each.limited_arms]
+        contrasts += [each.shortfalls[arm] for arm in each.smallest_arms]
         contrasts += [each.linearity[arm] for arm in each.mixing_arms]
     classes = [gains.estimate for each in study for gains in each.class_gains.values()]
     lacking_classes = sum(
@@ -149,7 +163,7 @@ def corrected_levels(study: list[Comparisons]) -> list[Levels]:
     levels = Levels(
         max_t(primary, budget.primary),
         max_t(per_k, budget.per_k),
-        holm_level(contrasts, budget.contrasts, others=sum(len(each.limited_arms) for each in study)),
+        holm_level(contrasts, budget.contrasts, others=sum(len(each.smallest_arms) for each in study)),
         holm_level([pair for each in study for pair in each.separations.values()], budget.pairs),
         holm_level(classes, budget.classes, others=lacking_classes),
     )
@@ -186,8 +200,10 @@ def compare(experiment: Experiment, outline: StudyOutline) -> Comparisons:
         test_gains=test_gains,
         gains=gains,
         class_gains={arm: found for arm, found in class_gains.items() if found},
-        randomness={
-            arm: estimate({mrr[name]: 1, arm: -1}) for name in mrr for arm in experiment.arms_of(name, "lrr")
+        shortfalls={
+            arm: estimate({primary: 1, arm: -1})
+            for primary in experiment.primary_arms
+            for arm in experiment.arms_of(primary.augmentation)[:-1]
         },
         separations=separations,
         mean_gaps=mean_gaps,

@@ -88,6 +88,11 @@ class Estimate:
         """Whether the whole interval lies within ±`margin`."""
         return bool(abs(self.value) + self.half_width(level) < margin)
 
+    def divided_by(self, divisor: float) -> "Estimate":
+        variances = "seed_variance", "seed_floor", "sample_variance", "unseen_variance"
+        scaled = {name: getattr(self, name) / divisor**2 for name in variances}
+        return replace(self, value=self.value / divisor, **scaled)
+
     def with_seeds(self, seeds: int, look_share: float) -> "Estimate":
         """What it would be with that many seeds, if its value and its noise stayed."""
         shrink = self.seeds / seeds

@@ -47,6 +47,25 @@ class Published(Settings):
     aw: float | None = Field(None, description="The augmentation worth.")
 
 
+class Sweep(Frozen):
+    """An augmentation with swept parameters, which stands for one augmentation for each of their values."""
+
+    name: str
+    parameters: list[str]
+    values: dict[str, list[str]]
+    """By the augmentations that it stands for, each parameter's value as text."""
+
+    def setting(self, augmentation: str) -> str:
+        return ", ".join(map("{}={}".format, self.parameters, self.values[augmentation]))
+
+    def numbers(self, position: int) -> dict[str, float]:
+        """By augmentation, one parameter's value; empty unless all its values are numbers."""
+        try:
+            return {name: float(values[position]) for name, values in self.values.items()}
+        except ValueError:
+            return {}
+
+
 class StudyOutline(Frozen):
     """A study as plain data: all that its tables and figures need beside the records."""
 
@@ -71,6 +90,7 @@ class StudyOutline(Frozen):
     """Set under `seeds: auto`, where augmentations have different numbers of runs."""
     search: SearchResult | None = None
     """Set where the study chooses. Its runs are then those of the confirmation."""
+    sweeps: list[Sweep] = []
     published: list[Published]
     config: dict[str, Any]
     """The part of the config that defines this study, for the report's provenance."""

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from augworth.analyse.answers.how_many import how_many
+from augworth.analyse.answers.sweeps import sweeps_of
 from augworth.analyse.compare import WIDTH
 from augworth.analyse.correction import EFFECT, verdict
 from augworth.analyse.findings import RUN_COLUMNS, SCORES, SUMMARY_COLUMNS, Findings, with_interval
+from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import BASELINE, Row
 
 
@@ -60,7 +63,34 @@ def _randomness_rows(findings: Findings) -> Iterator[Row]:
             "verdict": verdict(gain, level) if arm in limited else None,
             "margin": findings.outline.margin,
         }
-        yield row | {"shown_equivalent": sufficient is not None and arm.k >= sufficient}
+        enough = sufficient is not None and arm.k >= sufficient
+        yield row | {"shown_equivalent": enough and gain.within(findings.outline.margin, 2 * level)}
+
+
+def _how_many_rows(findings: Findings) -> Iterator[Row]:
+    comparisons = findings.comparisons
+    for found in how_many(findings):
+        for start, arm, per_variant in found.steps:
+            gain = comparisons.gains[arm]
+            row = arm._asdict() | {"split": findings.experiment.split, "n": gain.seeds}
+            row |= with_interval("gain", gain)
+            row |= with_interval("shortfall", comparisons.shortfalls.get(arm, Estimate()))
+            row |= {"verdict": found.verdict(arm), "previous_k": start.k}
+            yield row | with_interval("per_variant", per_variant)
+
+
+def _sweep_rows(findings: Findings) -> Iterator[Row]:
+    for found in sweeps_of(findings):
+        sweep = found.sweep
+        for arm in found.arms:
+            gain, summary = findings.comparisons.gains[arm], findings.summary[arm]
+            row: Row = {"sweep": sweep.name, "parameter": ", ".join(sweep.parameters)}
+            numbers = sweep.numbers(0) if len(sweep.parameters) == 1 else {}
+            row["value"] = numbers.get(arm.augmentation, ", ".join(sweep.values[arm.augmentation]))
+            row |= arm._asdict() | {"split": findings.experiment.split, "n": gain.seeds, "gain": gain.value}
+            row |= {name: summary[name] for name in ("corrected_low", "corrected_high", "verdict")}
+            row |= {"behind_leader": 0 if arm == found.leader else found.behind.get(arm, Estimate()).value}
+            yield row | {"could_be_best": arm in found.contenders, "sweep_verdict": found.verdict}
 
 
 def _separation_rows(findings: Findings) -> Iterator[Row]:
@@ -105,6 +135,8 @@ def published_rows(findings: Findings) -> Iterator[Row]:
 OPTIONAL_TABLES = {
     "classes": _class_rows,
     "randomness": _randomness_rows,
+    "how_many": _how_many_rows,
+    "sweeps": _sweep_rows,
     "separation": _separation_rows,
     "learning_curve": _curve_rows,
     "real_samples": _real_sample_rows,

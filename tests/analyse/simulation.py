@@ -26,8 +26,9 @@ class Population:
     """Data and a recipe. A run is right on a sample where its skill there exceeds the sample's difficulty."""
 
     gains: dict = field(default_factory=lambda: dict.fromkeys("abc", (0, 0)))
-    """By augmentation, the true gain in points under LRR and under MRR, in every class."""
+    """By augmentation, the true gain in points under LRR (or at each k) and under MRR, in every class."""
     ks: tuple = (1,)
+    mrr: bool = True
     seeds: int = 5
     auto: bool = False
     """Then `seeds` is the most."""
@@ -53,11 +54,14 @@ class Population:
 
     @property
     def arms(self):
-        regimes = [*(("lrr", k) for k in self.ks), ("mrr", EPOCHS)]
+        regimes = [("lrr", k) for k in self.ks] + [("mrr", EPOCHS)] * self.mrr
         return [BASELINE, *(ArmKey(name, *regime) for name in self.gains for regime in regimes)]
 
     def truth(self, arm):
-        return 0 if arm == BASELINE else self.gains[arm.augmentation][arm.regime == "mrr"]
+        if arm == BASELINE:
+            return 0
+        gain = self.gains[arm.augmentation][arm.regime == "mrr"]
+        return gain[arm.k] if isinstance(gain, dict) else gain
 
     def draw(self, rng):
         """One study's experiment, with every arm's runs up to `seeds`."""
@@ -157,7 +161,7 @@ def any_false_verdict(population, found, levels):
     for arm in found.limited_arms:
         if (
             found.sufficient_k(arm.augmentation, margin, levels.contrasts)
-            and abs(truth(mrr[arm]) - truth(arm)) >= margin
+            and truth(mrr[arm]) - truth(arm) >= margin
         ):
             return True
     signs = [

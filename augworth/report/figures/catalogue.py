@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from augworth.analyse.answers.sweeps import sweeps_of
 from augworth.analyse.findings import Findings
 from augworth.report.document import Picture
 from augworth.report.figures import charts, points
 from augworth.report.figures.contact_sheet import contact_sheet
 from augworth.report.figures.forest import forest_plot
 from augworth.report.figures.style import save, styled
+from augworth.report.figures.sweeps import gain_against_value
 from augworth.report.tables import summary_table
 from augworth.report.wording import lacking, metric_name, where
 from augworth.store.records import read_arrays
@@ -73,6 +75,11 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
         )
         yield CaptionedFigure("accuracy", (), charts.score_against_k(study), caption + hollow)
         caption = (
+            "Gain against the variants per sample, with 95% intervals. A ring marks the smallest number that is "
+            "shown to be enough."
+        )
+        yield CaptionedFigure("how_many", (), charts.gain_against_k(study), caption + hollow)
+        caption = (
             "AW on the test split, with 95% intervals. The scale is linear within ±0.01, logarithmic beyond."
         )
         yield CaptionedFigure("worth", (), charts.worth_against_k(study), caption + hollow)
@@ -100,6 +107,14 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
     yield CaptionedFigure("decision_boundaries", (), points.decision_boundaries(study), caption)
     for each in (each for each in study if each.experiment.arms):
         about = each.experiment.dataset, each.experiment.model
+        for found in sweeps_of(each):
+            caption = (
+                f"The gain of {found.sweep.name}{where(each)} at each value, with corrected intervals. "
+                "Filled marks cannot be told from the best."
+            )
+            yield CaptionedFigure(
+                "sweep", (*about, found.sweep.name), gain_against_value(each, found), caption
+            )
         caption = f"Mean loss over seeds{where(each)}, in eval mode on a fixed subset of the training data."
         yield CaptionedFigure("loss", about, charts.loss_curves(each), caption)
         caption = f"Gain per class{where(each)}, on the {each.experiment.split} split. A dot marks a verdict."

@@ -1,7 +1,7 @@
 """Figures of a study's numbers. Each function gives None where the study has nothing to draw."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
+from augworth.analyse.answers.how_many import how_many
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import Estimate, over_seeds
 from augworth.analyse.load import BASELINE, ArmKey
-from augworth.report.figures.style import CHARACTER_INCHES, FAINT, INK, Key, look, panels, short
+from augworth.report.figures.style import (
+    BASELINE_LINE,
+    CHARACTER_INCHES,
+    FAINT,
+    INK,
+    Key,
+    gain_label,
+    look,
+    panels,
+    short,
+)
 from augworth.report.wording import lacking, metric_name, minus
 
 Point = tuple[float, float, float]
 """A value, then the two ends of its interval."""
 
-BASELINE_LINE: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.8}
+RING: dict[str, Any] = {"color": INK, "linestyle": "", "marker": "o", "markersize": 10, "fillstyle": "none"}
 AW_LINEAR_BELOW = 0.01
 MOST_CLASSES = 20
 SCORE_LABEL = "test {metric} (%)"
@@ -69,6 +80,7 @@ def _against_k(
     findings: Findings,
     point: Callable[[ArmKey], Point],
     untrained: Callable[[str], Point] | None = None,
+    ringed: Collection[ArmKey] = (),
 ) -> None:
     """LRR on a logarithmic axis of k, with MRR set apart to the right and, if given, k=0 to the left."""
     experiment = findings.experiment
@@ -97,6 +109,9 @@ def _against_k(
         if partial := [arm.randomness for arm in arms if lacking(findings.summary[arm])]:
             hollow = [each in partial for each in points]
             axes.plot(x[hollow], y[hollow], linestyle="", markerfacecolor="white", **style)
+        if rings := [arm.randomness for arm in arms if arm in ringed]:
+            enough = [each in rings for each in points]
+            axes.plot(x[enough], y[enough], **RING | {"color": style["color"]})
     axes.set_xticks(list(places.values()), [each.removeprefix("k=") for each in places])
     axes.set_xlim(min(places.values()) - step / 2, max(places.values()) + step / 2)
     label = "variants per sample, k"
@@ -115,6 +130,22 @@ def score_against_k(study: list[Findings]) -> Figure:
 
         each.axhline(findings.summary[BASELINE][findings.score_column], **BASELINE_LINE)
         _against_k(each, findings, point)
+    return figure
+
+
+def gain_against_k(study: list[Findings]) -> Figure | None:
+    """From no variants to the most, with the k that is enough. With one k, `score_against_k` says as much."""
+    if len({arm.k for each in study for arm in each.experiment.arms if arm.regime == "lrr"}) < 2:
+        return None
+    figure, axes = _experiment_panels(study, [*_key(study), ("enough", RING)], "")
+    for findings, each in zip(study, axes, strict=True):
+        points = {arm: _point(gain) for arm, gain in findings.comparisons.gains.items()}
+        enough = [
+            ArmKey(found.augmentation, "lrr", found.enough) for found in how_many(findings) if found.enough
+        ]
+        each.axhline(0, **BASELINE_LINE)
+        each.set_ylabel(gain_label(findings))
+        _against_k(each, findings, points.__getitem__, lambda _: (0, 0, 0), enough)
     return figure
 
 
@@ -145,7 +176,15 @@ def worth_against_k(study: list[Findings]) -> Figure:
     return figure
 
 
-def air_against_k(study: list[Findings]) -> Figure:
+def air_against_k(study: list[Findings]) -> Figure | None:
+    airs = [
+        row[name]
+        for each in study
+        for row in each.summary.values()
+        for name in ("air_test", "baseline_air_test")
+    ]
+    if np.isnan(airs).all():
+        return None
     figure, axes = _experiment_panels(study, _key(study, mark_mixing=True), "AIR on test samples")
     for findings, each in zip(study, axes, strict=True):
         experiment = findings.experiment

@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from augworth.analyse.findings import Findings
+from augworth.report.wording import metric_name
 from augworth.store.files import atomic_write
 
 Key = list[tuple[str, dict[str, Any]]]
@@ -24,6 +26,7 @@ MARKERS = ("o", "s", "D", "^", "v", "P", "X")
 CLASS_COLOURS = ("#5E3C99", "#E08214", "#117733", "#88CCEE", "#882255", "#999933", "#44AA99", "#CC6677")
 INK, FAINT = "#222222", "#777777"
 VERDICT_COLOURS = {"helps": "#00795A", "harms": "#C24A00", "negligible": "#0072B2", "inconclusive": "#666666"}
+BASELINE_LINE: dict[str, Any] = {"color": INK, "linestyle": (0, (4, 2)), "linewidth": 0.8}
 DPI = 200
 LONGEST_NAME = 28
 CHARACTER_INCHES = 0.065
@@ -78,6 +81,11 @@ def short(name: str, length: int = LONGEST_NAME) -> str:
     """The name within `length`. It is cut in the middle, because long names tend to differ at their ends."""
     name = " ".join(name.split())
     return name if len(name) <= length else f"{name[: length // 2]}…{name[length // 2 + 1 - length :]}"
+
+
+def gain_label(findings: Findings) -> str:
+    split = "val " if findings.experiment.split == "val" else ""
+    return f"gain in {split}{metric_name(findings)} (points)"
 
 
 def panels(
