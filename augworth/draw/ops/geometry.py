@@ -65,8 +65,11 @@ class Translate(Op):
 
     pixels: int | None = Field(None, ge=0, description="The largest shift; an eighth of the side if unset.")
 
+    def reach(self, context: OpContext) -> int:
+        return max(min(context.shape[:2]) // 8, 1) if self.pixels is None else self.pixels
+
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
-        reach = max(min(context.shape[:2]) // 8, 1) if self.pixels is None else self.pixels
+        reach = self.reach(context)
         right, down = random_integer(uniforms(keys, 2), -reach, reach)
         return {"right": right, "down": down}
 

@@ -60,9 +60,12 @@ class Cutout(Op):
         rows, columns = context.plane
         return {"y": random_integer(y, 0, rows - 1), "x": random_integer(x, 0, columns - 1)}
 
-    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+    def side(self, context: OpContext) -> int:
         extent = context.shape[0] if context.kind == "series" else min(context.plane)
-        side = self.size or max(extent // 4, 1)
+        return self.size or max(extent // 4, 1)
+
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        side = self.side(context)
         return [Fill(box_around(draws, side, side, context), context.fill)]
 
 
@@ -82,12 +85,14 @@ class GaussianNoise(Op):
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
-    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+    def stored_scale(self, context: OpContext) -> tuple[float, ...]:
+        """`scale` in the units of the stored samples."""
         unit = {"image": 255, "series": np.array(context.std)}.get(context.kind, 1)
-        scale = np.atleast_1d(self.scale) * unit
-        return [
-            Noise(draws["key"], np.ones(len(draws["key"]), bool), self.distribution, tuple(scale.tolist()))
-        ]
+        return tuple((np.atleast_1d(self.scale) * unit).tolist())
+
+    def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
+        everyone = np.ones(len(draws["key"]), bool)
+        return [Noise(draws["key"], everyone, self.distribution, self.stored_scale(context))]
 
     def incompatibility(self, context: OpContext) -> str | None:
         if np.size(self.scale) not in (1, context.shape[-1]):

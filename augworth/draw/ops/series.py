@@ -15,8 +15,11 @@ class _ChannelOp(Op):
 
     per_channel: bool = Field(False, description="Whether each channel gets a draw of its own.")
 
+    def draw_count(self, context: OpContext) -> int:
+        return context.shape[-1] if self.per_channel else 1
+
     def _draw_between(self, low: float, high: float, keys: np.ndarray, context: OpContext) -> Draws:
-        numbers = uniforms(keys, context.shape[-1] if self.per_channel else 1)
+        numbers = uniforms(keys, self.draw_count(context))
         return {f"amount{channel}": between(row, low, high) for channel, row in enumerate(numbers)}
 
     def _amounts(self, draws: Draws, context: OpContext) -> np.ndarray:
@@ -67,8 +70,11 @@ class TimeShift(Op):
 
     steps: int | None = Field(None, ge=0, description="The largest shift; an eighth of the length if unset.")
 
+    def reach(self, context: OpContext) -> int:
+        return max(context.plane[1] // 8, 1) if self.steps is None else self.steps
+
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
-        reach = max(context.plane[1] // 8, 1) if self.steps is None else self.steps
+        reach = self.reach(context)
         return {"shift": random_integer(uniforms(keys, 1)[0], -reach, reach)}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:

@@ -1,0 +1,118 @@
+"""What an exported script holds, what it takes, and what is refused."""
+
+import ast
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_sample_images
+
+from augworth.draw.op import Op
+from augworth.errors import AugworthError
+from augworth.export import script
+from augworth.prepare.decode.images import ImageKeys
+from augworth.store.chunks import Store
+from tests.export.scripts import run
+from tests.export.test_distributions import PICK
+from tests.stores import make_base
+
+
+def test_unchanged_ops_are_torchvisions_own_classes(bases):
+    text = script(["flip", "translate", "trivial_augment", "rand_augment"], bases().path)
+    names = [type(step).__name__ for step in run(text)["transform"].transforms]
+    assert names == ["RandomHorizontalFlip", "RandomCrop", "TrivialAugmentWide", "RandAugment"]
+    assert [node.name for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)] == ["normalise"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"size": 32},
+        {"size": 24, "store_size": 32, "grey": True},
+        {"size": (20, 48)},
+        {"size": (48, 20), "fit": "squash"},
+        {"size": 40, "fit": "pad"},
+    ],
+    ids=str,
+)
+def test_a_photograph_is_resized_as_it_was_stored(tmp_path, keys):
+    keys, photo = ImageKeys(**keys), load_sample_images().images[1]
+    form = keys.form()
+    base = make_base(tmp_path / "base", shape=form.shape, view=form.view, train=3, test=3)
+    Store(base.path).write_attributes(base.attributes.model_dump() | {"spec": keys.spec()})
+    margin = (form.shape[0] - form.view[0]) // 2
+    stored = keys.decode_array(photo)[margin : margin + form.view[0], margin : margin + form.view[1]]
+    names = run(script([], base.path))
+    for name in ("transform", "eval_transform"):
+        image = names[name](torch.tensor(photo).permute(2, 0, 1))
+        assert np.abs(image.permute(1, 2, 0).numpy() - stored.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    "data", [{}, {"kind": "series", "shape": (30, 2)}, {"kind": "points", "shape": (2,)}]
+)
+def test_normalise_gives_each_channel_of_the_training_data_mean_0_and_deviation_1(bases, data):
+    base = bases(**data)
+    batch = torch.tensor(base.block("train", 0)).movedim(-1, 1)
+    channels = run(script([], base.path))["normalise"](batch).transpose(0, 1).flatten(1)
+    assert channels.mean(1).abs().max() < 1e-4
+    assert (channels.std(1, correction=0) - 1).abs().max() < 1e-4
+
+
+def test_a_script_trains_in_a_process_without_augworth(tmp_path, bases):
+    (tmp_path / "choice.py").write_text(script(PICK, bases().path))
+    training = """
+import pickle, sys
+sys.modules["augworth"] = None
+import torch
+from choice import mix, normalise, transform
+transform = pickle.loads(pickle.dumps(transform))
+model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 16 * 20, 3))
+for count in (5, 1):
+    images = torch.randint(256, (count, 3, 16, 20), dtype=torch.uint8)
+    batch, targets = mix(torch.stack([transform(image) for image in images]), torch.arange(count) % 3)
+    torch.nn.functional.cross_entropy(model(normalise(batch)), targets).backward()
+    assert torch.allclose(targets.sum(1), torch.ones(count))
+"""
+    subprocess.run([sys.executable, "-c", training], cwd=tmp_path, check=True)
+
+
+def test_users_text_stays_text(bases):
+    hostile = '"""\'\n) ; raise SystemExit # \\ {0}'
+    call = {"call": {"path": "tests.export.test_scripts.labelled", "args": {hostile: [hostile, 0.1 + 0.2]}}}
+    assert run(script([call], bases().path))["imported"].keywords == {hostile: [hostile, 0.1 + 0.2]}
+
+
+def labelled(sample, **labels):
+    return sample
+
+
+def normalising():
+    from torchvision.transforms import v2
+
+    return v2.Compose([v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.5], [0.5])])
+
+
+class Unheard(Op):
+    name = "unheard"
+
+
+@pytest.mark.parametrize(
+    ("ops", "message"),
+    [
+        ([Unheard()], "`unheard` cannot be exported"),
+        (["spec_augment"], "is for spectrogram data"),
+        ([{"call": {"path": "__main__.mine"}}], "Move it into a module"),
+        ([{"call": {"path": "tests.export.test_scripts.normalising"}}], "Drop its Normalize"),
+    ],
+)
+def test_what_has_no_plain_code_is_refused(bases, ops, message):
+    with pytest.raises(AugworthError, match=message):
+        script(ops, bases().path)
+
+
+def test_importing_export_loads_no_heavy_library():
+    probe = "import sys, augworth.export; sys.exit(bool({'torch', 'numba', 'cv2'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", probe], check=True)
