@@ -1,19 +1,22 @@
 """Every key of the config. Datasets, ops, models and recipes bring their own from their stages."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
     PlainSerializer,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     model_validator,
 )
 
-from augworth.analyse.study import Metric, Published
+from augworth.analyse.study import Metric, Published, Sweep
+from augworth.config.sweeps import expand_sweeps
 from augworth.draw.augmentation import mixes
 from augworth.draw.op import Op
 from augworth.draw.ops import AnyOp
@@ -188,6 +191,19 @@ class Config(Settings):
     augmentations: dict[str, Ops] = Field({}, description="By name; each is a list of ops, applied in order.")
     models: dict[str, Annotated[ModelEntry, _beside("train")]] = Field({}, description="By name.")
     studies: dict[str, Study] = Field({}, description="By name.")
+    _sweeps: dict[str, list[Sweep]] = PrivateAttr({})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_sweeps_written_out(cls, values: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        values, sweeps = expand_sweeps(values)
+        config = handler(values)
+        config._sweeps |= sweeps
+        return config
+
+    def sweeps(self, study: str) -> list[Sweep]:
+        """The sweeps that some of the study's augmentations were written out from."""
+        return self._sweeps.get(study, [])
 
     def ops(self, dataset: str) -> dict[str, list[Op]]:
         return self.augmentations | self.datasets[dataset].augmentations

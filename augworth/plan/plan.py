@@ -216,7 +216,8 @@ class Plan:
         allowed = [engine] if engine else allowed_engines(self.config)
         if study.choose:
             return self._plan_choice(name, study.choose.runs, datasets[0], allowed)
-        engine, arms = self._choose_engine(partial(expand, self.config, study, datasets), allowed)
+        arms_on = partial(expand, self.config, study, datasets, finished=self.results.finished)
+        engine, arms = self._choose_engine(arms_on, allowed)
         most_runs = sum(len(arm.run_ids) for arm in arms)
         if study.seeds == "auto":
             arms = self._up_to_the_next_look(name, arms)
@@ -245,6 +246,7 @@ class Plan:
         pending = [run for arm in arms for run in self._pending(arm)]
         pools = (results.pool(arm, seed) for arm in arms if arm.spec.regime == "lrr" for seed in arm.run_ids)
         stores = [data.path for data in (*scored, *(arm.data for arm in arms))]
+        stores += [*results.embeddings(arms), *(path for arm in arms for path in arm.kept)]
         description = StudyDescription.of(expected, [*stores, *pools], results.folder)
         return PlannedStudy(expected.name, engine, arms, pending, expected, description, most_runs, scored)
 

@@ -17,7 +17,7 @@ SEARCH_FOLDS = 4
 
 _FIRST_SEED = 1000
 """Far above the confirmation's, so that those are new."""
-_RUNS_PER_CONFIRMING_SEED, _FEWEST_CONFIRMING_SEEDS = 10, 3
+_RUNS_PER_CONFIRMING_SEED, _FEWEST_CONFIRMING_SEEDS = 8, 3
 _ROUNDS_PER_DOUBLING = 4
 _CAUTION = 0.5
 """How many standard deviations of its lead over the default a policy forfeits."""

@@ -47,7 +47,7 @@ rule further_table:
     input:
         summary=f"{STUDY}/summary.csv",
     output:
-        table=f"{STUDY}/{{table,classes|randomness|separation|learning_curve|real_samples|published}}.csv",
+        table=f"{STUDY}/{{table,classes|randomness|how_many|sweeps|separation|learning_curve|real_samples|published}}.csv",
     log:
         f"{LOGS}/{{table}}.log",
     conda:
