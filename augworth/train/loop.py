@@ -68,8 +68,10 @@ class Training:
             return
         loader, recipe, steps_per_epoch = self.loader, self.recipe, len(self.loader.batch_sizes)
         model, epoch_loss = self._wrapped_network(), self._epoch_losses[loader.rank]
-        originals = loader.curve_originals()
-        variants = loader.curve_variants(self.step // steps_per_epoch) if loader.spec.k else None
+        originals = None if recipe.curves is False else loader.curve_originals()
+        variants = (
+            loader.curve_variants(self.step // steps_per_epoch) if originals and loader.spec.k else None
+        )
         self.stop_policy.saved()
         self.network.train()
         for inputs, labels, weights in loader.batches(self.step):
@@ -130,17 +132,18 @@ class Training:
             torch.default_generator.manual_seed(seed)
 
     @torch.no_grad()
-    def _end_epoch(self, epoch: int, originals: Batch, variants: Batch | None) -> None:
+    def _end_epoch(self, epoch: int, originals: Batch | None, variants: Batch | None) -> None:
         """Add the epoch to the curves, and end the training if all its runs have diverged."""
         self.curves[TRAIN, epoch] = (
             self._summed_over_ranks(self._epoch_losses).sum(0) / self.loader.epoch_size
         )
         self._epoch_losses.zero_()
-        self.network.eval()
-        self.curves[ORIGINAL, epoch] = self._mean_loss(originals)
-        if variants:
-            self.curves[AUGMENTED, epoch] = self._mean_loss(variants)
-        self.network.train()
+        if originals:
+            self.network.eval()
+            self.curves[ORIGINAL, epoch] = self._mean_loss(originals)
+            if variants:
+                self.curves[AUGMENTED, epoch] = self._mean_loss(variants)
+            self.network.train()
         if not self.curves[TRAIN, epoch].isfinite().any():
             self.step = self.steps
 

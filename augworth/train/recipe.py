@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from augworth.settings import Settings
 
@@ -50,6 +50,17 @@ class Recipe(Settings):
         "as CUDA graphs, on a GPU.",
     )
     deterministic: bool = Field(False, description="On a GPU, use only kernels that repeat exactly. Slower.")
+    curves: bool | None = Field(
+        None,
+        description="`false` leaves out the losses that are measured after each epoch, on originals and variants. "
+        "A search does so.",
+    )
+
+    @field_validator("curves")
+    @classmethod
+    def _true_as_unset(cls, curves: bool | None) -> bool | None:
+        """So that both name the same runs."""
+        return None if curves else curves
 
     @property
     def decay(self) -> float:
