@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from augworth.cli.failure import explain
-from augworth.errors import AugworthError
 from augworth.jobs.execute import execute
+from augworth.jobs.failure import explain, noting_failure
 from augworth.jobs.gpu_claims import claim_gpus
 from augworth.jobs.job import Job
-from augworth.jobs.tables import note_failure
 
 # Importing torch makes a million objects, which the collector would walk over and over.
 _ALLOCATIONS_PER_COLLECTION = 200_000
@@ -38,14 +36,3 @@ def logged(log: Path) -> Iterator[None]:
             print(explain(error) or traceback.format_exc(), file=file)
         raise
     gc.freeze()
-
-
-@contextmanager
-def noting_failure(results: Path, study: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # A full disk must stay the error that is shown.
-        with suppress(OSError, AugworthError):
-            note_failure(results, study, explain(error) or repr(error))
-        raise

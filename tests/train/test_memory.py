@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from augworth.cli.failure import explain
 from augworth.errors import AugworthError
 from augworth.evaluate.evaluator import prediction_batch_size
+from augworth.jobs.failure import explain
 from tests.train.runs import arm, trained
 
 GB = 2**30
