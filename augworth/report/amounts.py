@@ -42,8 +42,8 @@ def sweep_sentence(findings: Findings, found: SweepFinding) -> str:
     return " ".join(sentences)
 
 
-def how_many_sentence(findings: Findings, found: HowMany) -> str:
-    """What is shown comes first. A guess is called one."""
+def how_many_sentence(findings: Findings, found: HowMany, *, brief: bool = False) -> str:
+    """What is shown comes first, and alone if `brief`. A guess is called one."""
     name, step, reference = f"{found.augmentation}{say.where(findings)}", found.telling_step, found.reference
     verdict, last = findings.summary[reference]["verdict"], found.steps[-1].start.k
     if verdict is None or not step.per_variant.testable():
@@ -66,6 +66,8 @@ def how_many_sentence(findings: Findings, found: HowMany) -> str:
         sentences = [f"For {name}, these runs cannot say how few variants come {within}."]
     if found.too_few and found.too_few != last:
         sentences.append(f"{_variants(found.too_few)} too few.")
+    if brief:
+        return " ".join(sentences)
     if found.best_guess and found.best_guess != found.enough:
         shortfall = findings.comparisons.shortfalls[ArmKey(found.augmentation, "lrr", found.best_guess)]
         worst = say.number(shortfall.interval(2 * findings.levels.contrasts)[1], 1)

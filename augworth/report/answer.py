@@ -8,9 +8,17 @@ from augworth.store.choice import SCRIPT_FILE
 from augworth.store.records import Frozen
 
 ANSWER_FILE = "answer.json"
+MOST_DOUBTS = 5
 
 Label = Literal[
-    "Also helps", "Avoid", "No real effect", "Cannot tell yet", "How strong", "Stored variants", "How sure"
+    "Also helps",
+    "Avoid",
+    "No real effect",
+    "Cannot tell yet",
+    "How strong",
+    "How many",
+    "Stored variants",
+    "How sure",
 ]
 
 
@@ -18,11 +26,23 @@ class Answer(Frozen):
     """What to use, what to avoid, how sure that is, and what casts doubt on it."""
 
     headline: str
+    advises: bool = False
+    """Whether the headline names something to use."""
     reason: str = ""
     """The figures behind the headline."""
     points: dict[Label, str] = {}
     doubts: Sequence[str] = ()
     """Each is a clause, the gravest first."""
+
+    @property
+    def further_doubts(self) -> Sequence[str]:
+        """Those for which the first screen has no room."""
+        return self.doubts[MOST_DOUBTS:]
+
+    @property
+    def caution(self) -> str:
+        rest = [f"and {len(self.further_doubts)} more, which the report lists"] if self.further_doubts else []
+        return f"{'; '.join([*self.doubts[:MOST_DOUBTS], *rest])}."
 
     def lines(self) -> list[str]:
         found = [
@@ -30,7 +50,7 @@ class Answer(Frozen):
             *(f"{label}: {text}" for label, text in self.points.items()),
         ]
         if self.doubts:
-            found.append(f"Take care: {'; '.join(self.doubts)}.")
+            found.append(f"Take care: {self.caution}")
         # A name may hold a line break, or a terminal's control codes.
         return ["".join(filter(str.isprintable, " ".join(line.split()))) for line in found]
 

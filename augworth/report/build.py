@@ -1,13 +1,16 @@
 """From a study's records to the files in its folder."""
 
+from augworth.analyse.answers.choice import choice_of
 from augworth.analyse.findings import Findings, analyse
 from augworth.analyse.study import StudyOutline
 from augworth.report import formats
 from augworth.report.answer import ANSWER_FILE, Answer
 from augworth.report.document import SECTION_FILE
+from augworth.report.examples import Photographer
 from augworth.report.figures.catalogue import write_figures
 from augworth.report.sections.advice import answer
 from augworth.report.sections.choosing import choice_answer
+from augworth.report.sections.classes import class_sentences
 from augworth.report.sections.headlines import how_to_settle
 from augworth.report.sections.section import build_overview, build_parts
 from augworth.report.summary import arms_tables, published_tables
@@ -16,7 +19,7 @@ from augworth.store.choice import CHOICE_FILE, SCRIPT_FILE
 from augworth.store.files import write_text
 
 
-def aggregate_study(outline: StudyOutline) -> None:
+def aggregate_study(outline: StudyOutline, photographer: Photographer | None = None) -> None:
     """Write the study's tables, and last its figures and its section of the report."""
     study, folder = analyse(outline), outline.folder
     frames = tables(study)
@@ -35,14 +38,16 @@ def aggregate_study(outline: StudyOutline) -> None:
         *overview.headlines,
         *how_to_settle(study),
         overview.design,
+        *class_sentences(study, most=None),
     ]
     write_text(
         folder / "summary.md",
         formats.markdown(outline.name, list(filter(None, paragraphs)), published + arms),
     )
     write_text(folder / "summary.tex", formats.latex(overview.warnings, published + arms))
-    parts = build_parts(study, write_figures(study), arms, published)
-    section = overview.model_copy(update={"parts": parts})
+    pictures = write_figures(study)
+    parts = build_parts(study, pictures, arms, published, photographer)
+    section = overview.model_copy(update={"parts": parts, "forest": next(iter(pictures["forest"]), None)})
     write_text(folder / SECTION_FILE, section.model_dump_json())
 
 
@@ -51,8 +56,6 @@ def _write_answer(study: list[Findings]) -> Answer:
     if search is None:
         answered = answer(study)
     else:
-        from augworth.analyse.choice import choice_of
-
         choice = choice_of(study[0])
         answered = choice_answer(study, search, choice)
         write_text(folder / SCRIPT_FILE, search.script)

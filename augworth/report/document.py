@@ -60,13 +60,39 @@ class Ranking(Frozen):
     entries: list[Ranked]
 
 
+class Names(Frozen):
+    """A list of names, however long."""
+
+    kind: Literal["names"] = "names"
+    caption: str
+    names: list[str]
+
+
+class Portrait(Frozen):
+    """One sample in a gallery."""
+
+    title: str
+    detail: str
+    source: str
+    images: list[str]
+    """Data URLs of the sample and then of its variants, as far as there are any."""
+
+
+class Gallery(Frozen):
+    """A few samples, each beside its variants."""
+
+    kind: Literal["gallery"] = "gallery"
+    caption: str
+    portraits: list[Portrait]
+
+
 class Part(Frozen):
-    """A titled part of a study's section: paragraphs, a list of points, then tables and figures."""
+    """One fold of a study's section: paragraphs, a list of points, then tables and figures."""
 
     title: str
     lead: Sequence[str] = ()
     points: Sequence[str] = ()
-    blocks: Sequence[Ranking | Table | Picture] = ()
+    blocks: Sequence[Ranking | Table | Picture | Names | Gallery] = ()
 
 
 class Section(Frozen):
@@ -79,6 +105,11 @@ class Section(Frozen):
     headlines: list[str]
     design: str
     warnings: list[str]
+    classes: list[str]
+    """A sentence for each dataset."""
+    script: str | None
+    """The text of `choice.py`."""
+    forest: Picture | None = None
     parts: Sequence[Part] = ()
     provenance: list[tuple[str, str]]
     config: str

@@ -3,12 +3,21 @@
 import base64
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 
 from augworth.errors import DamagedError
+from augworth.report.answer import ANSWER_FILE, Answer
 from augworth.report.document import SECTION_FILE, Picture, Section
 from augworth.store.files import write_text
+
+
+class _Study(NamedTuple):
+    section: Section
+    answer: Answer
+    images: dict[str, str]
+    """Its figures by name, in base 64."""
 
 
 def write_report(
@@ -24,21 +33,24 @@ def write_report(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    studies = [_read_study(folder) for folder in folders]
+    # The first study fills the first screen, so one that has something to advise goes there.
+    studies = sorted(map(_read_study, folders), key=lambda study: not study.answer.advises)
     template = environment.from_string(page)
     write_text(
         path, template.render(studies=studies, skipped=skipped, unfinished=unfinished or {}, style=style)
     )
 
 
-def _read_study(folder: Path) -> tuple[Section, dict[str, str]]:
+def _read_study(folder: Path) -> _Study:
     try:
         section = Section.model_validate_json((folder / SECTION_FILE).read_bytes())
-        names = [block.name for part in section.parts for block in part.blocks if isinstance(block, Picture)]
+        answer = Answer.model_validate_json((folder / ANSWER_FILE).read_bytes())
+        blocks = [section.forest, *(block for part in section.parts for block in part.blocks)]
+        names = [block.name for block in blocks if isinstance(block, Picture)]
         images = {name: (folder / "figures" / f"{name}.png").read_bytes() for name in names}
     except (FileNotFoundError, ValueError):
         raise DamagedError(
             f"{folder} lacks some of its tables or figures. Delete that folder, and they are made again from "
             "the run records."
         ) from None
-    return section, {name: base64.b64encode(image).decode() for name, image in images.items()}
+    return _Study(section, answer, {name: base64.b64encode(image).decode() for name, image in images.items()})

@@ -1,12 +1,16 @@
 """From a study's corrected verdicts to its answer. Nothing is advised that a verdict does not bear."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from augworth.analyse.answers.how_many import how_many
+from augworth.analyse.answers.sweeps import sweeps_of
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.report import wording as say
+from augworth.report.amounts import how_many_sentence, sweep_sentence
 from augworth.report.answer import Answer, Label
 from augworth.report.sections.doubts import doubts
 from augworth.report.sections.headlines import needs, ranked, why_no_verdicts
@@ -37,7 +41,11 @@ class Outcome(NamedTuple):
 
     @property
     def with_gain(self) -> str:
-        return f"{self.name} ({say.signed(self.gain, 1)})"
+        return f"{self.name} ({say.signed(self.gain, 1)})" if not math.isnan(self.gain) else self.name
+
+    @property
+    def is_swept(self) -> bool:
+        return any(self.arm.augmentation in sweep.values for sweep in self.findings.outline.sweeps)
 
 
 def primary_outcomes(findings: Findings) -> list[Outcome]:
@@ -53,23 +61,29 @@ def answer(study: list[Findings]) -> Answer:
     by_verdict: dict[str | None, list[Outcome]] = defaultdict(list)
     for outcome in (outcome for each in judged for outcome in primary_outcomes(each)):
         by_verdict[outcome.row["verdict"]].append(outcome)
-    best = list({each.findings.label: each for each in reversed(by_verdict["helps"])}.values())[::-1]
-    others = [each for each in by_verdict["helps"] if not any(each is top for top in best)]
+    leaders: dict[str, Outcome] = {}
+    for outcome in by_verdict["helps"]:
+        leaders.setdefault(outcome.findings.label, outcome)
+    best = list(leaders.values())
+    others = [each for each in by_verdict["helps"] if each is not leaders[each.findings.label]]
     unsettled = by_verdict["inconclusive"] + by_verdict[None]
 
     headline, reason = _use(study, best) if best else _nothing_to_use(study, judged, unsettled)
     points: dict[Label, str] = {
-        "Also helps": _named(study, others, ". Which is best was not tested."),
+        "Also helps": _named(study, _unswept(others), ". Which is best was not tested."),
+        "How strong": _how_strong(judged, best),
         "Avoid": _named(study, sorted(by_verdict["harms"], key=lambda each: each.gain)),
-        "No real effect": _named(study, by_verdict["negligible"]),
-        "Cannot tell yet": _named(study, unsettled, f". {_what_would_settle(unsettled)}".strip()),
+        "No real effect": _named(study, _unswept(by_verdict["negligible"])),
+        "Cannot tell yet": _cannot_tell(study, _unswept(unsettled) if best else unsettled),
+        "How many": _how_many(best[0]) if best else "",
         "Stored variants": _stored_variants(judged),
-        "How sure": how_sure(judged),
+        "How sure": _how_sure(judged),
     }
     unjudged = [say.brief(each.label) for each in study if not any(each is other for other in judged)]
     gaps = [f"there is no verdict on {listed(unjudged, MOST_NAMES)}"] if unjudged else []
     return Answer(
         headline=headline,
+        advises=bool(best),
         reason=reason,
         points={label: text for label, text in points.items() if text},
         doubts=gaps + doubts(study, best),
@@ -91,7 +105,8 @@ def _why_none(findings: Findings) -> str:
 
 def _use(study: list[Findings], best: list[Outcome]) -> tuple[str, str]:
     if len(study) == 1:
-        return f"Use {best[0].name}.", effect(best[0])
+        # Being picked among a sweep's values flatters a gain, so only its corrected interval is given.
+        return f"Use {best[0].name}.", _without(study) if best[0].is_swept else effect(best[0])
     figures = [f"{each.name} gains {_with_range(each)} on {say.brief(each.findings.label)}" for each in best]
     reason = f"In points, {listed(figures, MOST_NAMES)}."
     helped = {each.findings.label for each in best}
@@ -123,14 +138,18 @@ def _with_range(outcome: Outcome, unit: str = "") -> str:
     return f"{say.signed(outcome.gain, 1)}{unit} (likely {ends})"
 
 
-def _nothing_to_use(
-    study: list[Findings], judged: list[Findings], unsettled: list[Outcome]
-) -> tuple[str, str]:
+def _without(judged: list[Findings]) -> str:
     scores = [
         f"{say.number(say.baseline_score(each), 1)}% {say.metric_name(each)}{say.brief(say.where(each))}"
         for each in judged
     ]
-    reason = f"Without augmentation the model reaches {listed(scores, MOST_NAMES)}."
+    return f"Without augmentation the model reaches {listed(scores, MOST_NAMES)}."
+
+
+def _nothing_to_use(
+    study: list[Findings], judged: list[Findings], unsettled: list[Outcome]
+) -> tuple[str, str]:
+    reason = _without(judged)
     # An inconclusive gain whose whole interval lies below the margin is not worth waiting for.
     hopeful = any(not each.row["corrected_high"] < each.findings.outline.margin for each in unsettled)
     if hopeful or len(judged) < len(study):
@@ -158,14 +177,43 @@ def _named(study: list[Findings], outcomes: Iterable[Outcome], ending: str = "."
     return f"{listed(names, MOST_NAMES + 1)}{ending}" if names else ""
 
 
-def _what_would_settle(unsettled: list[Outcome]) -> str:
-    """For the most promising one."""
-    tested = [each for each in unsettled if each.row["verdict"]]
+def _unswept(outcomes: list[Outcome]) -> list[Outcome]:
+    """A sweep's values are summed up in a sentence of its own."""
+    return [each for each in outcomes if not each.is_swept]
+
+
+def _cannot_tell(study: list[Findings], unsettled: list[Outcome]) -> str:
+    """With what would settle the most promising one."""
+    named, tested = _named(study, unsettled), [each for each in unsettled if each.row["verdict"]]
     if not tested:
-        return ""
+        return named
     first = max(tested, key=lambda each: each.gain)
     subject = "it" if len(unsettled) == 1 else f"{first.name}{say.brief(say.where(first.findings))}"
-    return f"To settle {subject} would take {needs(first.findings, first.arm)}."
+    return f"{named} To settle {subject} would take {needs(first.findings, first.arm)}."
+
+
+def _how_strong(judged: list[Findings], best: list[Outcome]) -> str:
+    """One sweep: that of the advised value, or else one that helps."""
+    sweeps = [(each, found) for each in judged for found in sweeps_of(each)]
+    if not sweeps:
+        return ""
+    advised = [each.arm for each in best]
+    first = max(sweeps, key=lambda pair: (pair[1].leader in advised, pair[1].verdict == "helps"))
+    rest = f" The report has {counted(len(sweeps) - 1, 'more sweep')}." if len(sweeps) > 1 else ""
+    return sweep_sentence(*first) + rest
+
+
+def _how_many(outcome: Outcome) -> str:
+    """Where several k were tried, and either something is shown or there is no ordinary training to go by."""
+    findings, arm = outcome
+    if len(findings.experiment.arms_of(arm.augmentation, "lrr")) < 2:
+        return ""
+    sentences = (
+        how_many_sentence(findings, found, brief=True)
+        for found in how_many(findings)
+        if found.reference == arm and (found.enough or found.too_few or arm.regime == "lrr")
+    )
+    return next(sentences, "")
 
 
 def _stored_variants(judged: list[Findings]) -> str:
@@ -184,7 +232,7 @@ def _stored_variants(judged: list[Findings]) -> str:
     return f"{listed(clauses, MOST_NAMES)}." if clauses else ""
 
 
-def how_sure(judged: list[Findings]) -> str:
+def _how_sure(judged: list[Findings]) -> str:
     seeds = [row["n_paired"] for each in judged for row in _primary_rows(each) if row["verdict"]]
     runs = counted(max(seeds), "run")
     if min(seeds) < max(seeds):
@@ -193,5 +241,5 @@ def how_sure(judged: list[Findings]) -> str:
     least = say.units(units[min(units)], min(units))
     return (
         f"{runs} each, scored on {'at least ' if len(units) > 1 else ''}{least}. "
-        "The chance of any false verdict is at most 5%."
+        "The risk of a false verdict is 5% at most."
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from augworth.analyse.findings import Findings
+from augworth.draw.ops import parse_op
+from augworth.draw.ops.policies import TORCHVISION_EDITS, Policy
 from augworth.report import wording as say
 from augworth.report.answer import Answer, Label
 from augworth.report.document import Part, Table
@@ -14,7 +16,7 @@ from augworth.store.choice import SCRIPT_FILE, Choice, SearchResult
 from augworth.text import counted, listed
 
 PROPER_NAMES = {"trivial_augment": "TrivialAugment", "rand_augment": "RandAugment", "cutmix": "CutMix"}
-MOST_OPS = 6
+MOST_OPS, MOST_EDITS = 6, 3
 
 
 def op_name(name: str) -> str:
@@ -27,13 +29,21 @@ def in_words(ops: list[dict[str, Any]]) -> str:
 
 
 def _op_in_words(name: str, settings: dict[str, Any]) -> str:
-    among = [op_name(each) for each in settings.get("ops") or () if each != "identity"]
-    words = op_name(name)
-    if among:
-        words += f" with {listed(among)}" if len(among) <= 3 else f" with {len(among)} ops"
-    if settings.get("strength", 1) != 1:
-        words += f" at {settings['strength']:g}× strength"
-    return words
+    if name == "call":
+        return say.brief(settings["path"])
+    words = f"{settings['direction']} flip" if name == "flip" and "direction" in settings else op_name(name)
+    op = parse_op({name: settings})
+    if not isinstance(op, Policy):
+        return words
+    kept = [op_name(each) for each in op.ops if each != "identity"]
+    dropped = [op_name(each) for each in TORCHVISION_EDITS if each != "identity" and each not in op.ops]
+    if any(op.strength * each < 1 for each in op.ops.values()):
+        words = f"a milder {words}"
+    if len(kept) <= MOST_EDITS:
+        return f"{words} of {listed(kept)}"
+    if len(dropped) > MOST_EDITS:
+        return f"{words} with {len(kept)} of its edits"
+    return f"{words} without {listed(dropped)}" if dropped else words
 
 
 def choice_answer(study: list[Findings], search: SearchResult, choice: Choice) -> Answer:
@@ -52,7 +62,10 @@ def choice_answer(study: list[Findings], search: SearchResult, choice: Choice) -
         return usual.model_copy(update={"reason": usual.reason + guess, "points": points})
 
     if not pick:
-        headline = NOTHING_HELPS if verdict != "helps" else "The search and its confirmation disagree."
+        headline = {
+            "helps": "The search and its confirmation disagree.",
+            "inconclusive": "Nothing is shown to beat no augmentation here.",
+        }.get(verdict, NOTHING_HELPS)
         reason = f"The search picked no augmentation, and its runner-up was tested. {effect(tested)}"
     else:
         headline = {
@@ -63,13 +76,17 @@ def choice_answer(study: list[Findings], search: SearchResult, choice: Choice) -
         }[verdict]
         reason = effect(tested) if pick in headline else f"The search picked {pick}. {effect(tested)}"
     if verdict == "inconclusive":
-        points["Cannot tell yet"] = f"to settle it would take {needs(findings, tested.arm)}."
+        points["Cannot tell yet"] = f"to settle its gain would take {needs(findings, tested.arm)}."
     points["How sure"] = (
         f"picked in {counted(search.runs, 'run')}, then tested with {counted(tested.row['n_paired'], 'new seed')} "
         f"on {say.units(findings, tested.row['n_units'])} that the search never saw."
     )
     return Answer(
-        headline=headline, reason=reason, points=points, doubts=doubts(study, [tested] if pick else [])
+        headline=headline,
+        advises=bool(pick) and verdict == "helps",
+        reason=reason,
+        points=points,
+        doubts=doubts(study, [tested] if pick and verdict != "harms" else []),
     )
 
 

@@ -7,8 +7,8 @@ from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import LEVEL
 from augworth.analyse.load import BASELINE, ArmKey
 from augworth.report import wording as say
+from augworth.report.sections.classes import changed_classes
 from augworth.report.sections.headlines import FEW_UNITS
-from augworth.report.sections.measures import harmed_classes
 from augworth.text import counted, listed
 
 # In percent: a baseline above the first has little left to gain, and one that fits less of its training data
@@ -50,7 +50,7 @@ def _about_runs(study: list[Findings]) -> Iterator[str]:
 
 def _about_advice(findings: Findings, arm: ArmKey) -> Iterator[str]:
     name = f"{say.brief(arm.augmentation)}{say.brief(say.where(findings))}"
-    if harmed := harmed_classes(findings, arm):
+    if harmed := changed_classes(findings, arm, -1):
         yield f"{name} harms {listed(harmed, 3)}"
     on_test = findings.comparisons.test_gains[arm]
     if findings.experiment.split == "val" and on_test.sign(LEVEL) <= 0:
@@ -84,7 +84,9 @@ def _about_data(findings: Findings) -> Iterator[str]:
 
 def _about_design(study: list[Findings]) -> Iterator[str]:
     outline = study[0].outline
-    if outline.augment_prob < 1 and outline.augmentations:
-        yield f"only {outline.augment_prob:.0%} of samples were augmented in each epoch, so do the same"
+    # Appended variants are all shown, whatever the probability.
+    by_coin = (arm.regime == "mrr" or outline.lrr_originals == "mix" for arm in study[0].experiment.arms)
+    if outline.augment_prob < 1 and any(by_coin):
+        yield f"this was measured with each sample augmented {100 * outline.augment_prob:g}% of the time, not always"
     if outline.base_augmentation:
         yield f"every run, “no augmentation” too, also used {say.brief(outline.base_augmentation)}"

@@ -34,6 +34,18 @@ def ranked(findings: Findings) -> list[str]:
     return [arm.augmentation for arm in sorted(findings.experiment.primary_arms, key=loss)]
 
 
+def most_telling(findings: Findings) -> list[ArmKey]:
+    """The primary arms that have a gain: those that help, then those that harm, each by the size of it."""
+
+    def order(arm: ArmKey) -> tuple[bool, bool, float]:
+        verdict = findings.summary[arm]["verdict"]
+        return verdict != "helps", verdict != "harms", -abs(findings.comparisons.gains[arm].value)
+
+    return sorted(
+        (arm for arm in findings.experiment.primary_arms if findings.comparisons.gains[arm].seeds), key=order
+    )
+
+
 def headlines(findings: Findings) -> list[str]:
     """The verdicts of the primary tests, then those at the smallest k."""
     experiment = findings.experiment
@@ -43,14 +55,19 @@ def headlines(findings: Findings) -> list[str]:
         return reasons
     ends = [experiment.ends_of(name) for name in ranked(findings)]
     primary, smallest = [arms[-1] for arms in ends], [arms[0] for arms in ends if len(arms) > 1]
-    sentences = [_verdict_sentence(findings, arms) for arms in (primary, smallest) if arms]
+    # Ready-made variants have no MRR, so the primary arms need not be alike.
+    alike = [
+        [arm for arm in arms if arm.randomness == randomness]
+        for arms in (primary, smallest)
+        for randomness in dict.fromkeys(arm.randomness for arm in arms)
+    ]
+    sentences = [_verdict_sentence(findings, arms) for arms in alike]
     open_arms = [arm for arm in primary if findings.summary[arm]["verdict"] == "inconclusive"]
     if open_arms:
         wants = listed((f"{arm.augmentation} needs {needs(findings, arm)}" for arm in open_arms), MOST_NEEDS)
         sentences += too_few(findings)
-        sentences.append(
-            say.opening(findings, f"to settle a gain of its size {say.under(primary[0])}, {wants}.")
-        )
+        under = " or ".join(dict.fromkeys(map(say.under, open_arms)))
+        sentences.append(say.opening(findings, f"to settle a gain of its size {under}, {wants}."))
     return sentences
 
 

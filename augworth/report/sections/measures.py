@@ -3,18 +3,15 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from augworth.analyse.compare import LINEARITY
-from augworth.analyse.correction import verdict
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import LEVEL, Estimate
-from augworth.analyse.load import BASELINE, ArmKey, Row
+from augworth.analyse.load import BASELINE, Row
 from augworth.report import wording as say
 from augworth.report.document import Part
 from augworth.report.sections.headlines import ranked
 from augworth.report.sections.questions import Pictures
-from augworth.text import counted, listed
+from augworth.text import counted
 
 ON_THE_CLAIM = {
     "more linear": "makes the model more linear, as claimed",
@@ -22,65 +19,6 @@ ON_THE_CLAIM = {
     "inconclusive": "is not shown to make the model more linear, or less",
     None: "has no verdict on linearity",
 }
-OVERALL = {
-    "helps": "helps",
-    "negligible": "is negligible",
-    "inconclusive": "is inconclusive",
-    None: "has no verdict",
-}
-
-
-def _lowest_class(findings: Findings, arm: ArmKey) -> tuple[str, Estimate]:
-    labels, _, gains = findings.comparisons.class_gains[arm]
-    position = int(gains.value.argmin())
-    return findings.experiment.facts[0].classes[labels[position]], gains.at(position)
-
-
-def harmed_classes(findings: Findings, arm: ArmKey) -> list[str]:
-    """Each with its gain, the most harmed first."""
-    labels, _, gains = findings.comparisons.class_gains[arm]
-    harmed = np.flatnonzero(gains.sign(findings.levels.classes) < 0)
-    return [
-        f"class {findings.experiment.facts[0].classes[labels[position]]} ({say.signed(gains.value[position])})"
-        for position in sorted(harmed, key=lambda position: gains.value[position])
-    ]
-
-
-def _class_sentences(findings: Findings) -> Iterator[str]:
-    by_arm, level = findings.comparisons.class_gains, findings.levels.classes
-    harmed = {
-        arm: harmed_classes(findings, arm) for arm in by_arm if by_arm[arm].estimate.testable(level).any()
-    }
-    hidden = [arm for arm, names in harmed.items() if names and findings.summary[arm]["verdict"] != "harms"]
-    for arm in hidden:
-        overall = OVERALL[findings.summary[arm]["verdict"]]
-        name = f"{arm.augmentation} {say.under(arm)}{say.where(findings)}"
-        yield f"{name} {overall} overall, yet harms {listed(harmed[arm])}."
-    if harmed and not hidden:
-        apart = ", apart from arms that harm overall" if any(harmed.values()) else ""
-        sentence = say.opening(findings, f"no arm is shown to harm any one class{apart}.")
-        arm = min(harmed, key=lambda arm: by_arm[arm].estimate.value.min())
-        name, gain = _lowest_class(findings, arm)
-        yield (
-            f"{sentence} The lowest gain is that of class {name} with {arm.augmentation} "
-            f"{say.under(arm)}: {say.stated(gain)}."
-        )
-
-
-def _worst_class_rows(findings: Findings) -> Iterator[list[str]]:
-    for arm in findings.comparisons.class_gains:
-        name, gain = _lowest_class(findings, arm)
-        found = verdict(gain, findings.levels.classes) or say.ABSENT
-        yield [*say.arm_cells(arm), name, str(gain.seeds), say.cell(gain), found]
-
-
-def classes_part(study: list[Findings], pictures: Pictures) -> Part:
-    header = ["augmentation", "arm", "class", "n", "gain in recall", "verdict"]
-    caption = f"The class that gains least under each arm{say.on_split(study)}, in points, with 95% intervals"
-    note = "The lowest of many gains tends to look worse than it is. The verdict allows for that."
-    table = say.study_table(study, caption, header, _worst_class_rows, 3, notes=[note], folded=True)
-    points = [sentence for each in study for sentence in _class_sentences(each)]
-    return Part(title="Does any class lose?", points=points, blocks=[*pictures["classes"], *table])
 
 
 def _linearity_points(findings: Findings) -> Iterator[str]:

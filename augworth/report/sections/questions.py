@@ -83,8 +83,8 @@ def randomness_part(study: list[Findings], pictures: Pictures) -> Part:
         "sufficient k",
     ]
     note = (
-        "The gain from randomness is MRR less the smallest k. A k is sufficient if an equivalence test puts "
-        f"it, and every larger k, within ±{study[0].outline.margin:g} of MRR."
+        "The gain from randomness is MRR less the smallest k. A k is sufficient if it, and every larger k, is "
+        f"shown to fall short of MRR by less than {say.points(study[0].outline.margin)}."
     )
     notes = [
         note,

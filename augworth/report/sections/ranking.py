@@ -1,4 +1,4 @@
-"""What a study's report leads with: the augmentations by gain, with the verdicts of their first and last arm."""
+"""The augmentations by gain, with the verdicts of their first and last arm."""
 
 import math
 

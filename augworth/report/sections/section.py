@@ -9,19 +9,47 @@ from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey, Row
 from augworth.report import wording as say
 from augworth.report.document import Part, Section, Table
+from augworth.report.examples import Photographer
 from augworth.report.sections import measures, questions
+from augworth.report.sections.amounts import how_many_part, sweeps_part
 from augworth.report.sections.choosing import search_part
+from augworth.report.sections.classes import class_sentences, classes_part
 from augworth.report.sections.doubts import run_states
 from augworth.report.sections.headlines import headlines
 from augworth.report.sections.ranking import ranking_part
+from augworth.report.sections.samples import samples_part
 from augworth.text import counted, duration, listed
+
+TERMS = [
+    "A variant is one augmented copy of a sample. An augmentation brings a bias, which is how variants differ "
+    "from the data, and randomness. A study can pull the two apart.",
+    "MRR, maximal randomness, is ordinary augmentation: a fresh variant every time.",
+    "LRR, limited randomness, keeps each sample to k stored variants.",
+    "An arm is one augmentation under MRR or at one k. The baseline has no augmentation.",
+    "A gain is an arm's score less that of the baseline with the same seed, in percentage points. n counts seeds.",
+    "AW, augmentation worth, is a gain divided by k, or a loss multiplied by k.",
+    "AIR is the share of samples whose prediction changes under a fresh variant.",
+    "A “likely” range is an interval that allows for how many augmentations were tried. It gives the verdict, "
+    "and is wider than the 95% interval of the tables.",
+]
 
 
 def build_parts(
-    study: list[Findings], pictures: questions.Pictures, arms: list[Table], published: list[Table]
+    study: list[Findings],
+    pictures: questions.Pictures,
+    arms: list[Table],
+    published: list[Table],
+    photographer: Photographer | None,
 ) -> list[Part]:
+    """What a practitioner asks next comes first, and then the paper's measures."""
     parts = [
         search_part(study[0].outline.search),
+        sweeps_part(study, pictures),
+        how_many_part(study, pictures),
+        classes_part(study, pictures),
+        samples_part(study, photographer),
+        Part(title="What do the variants look like?", blocks=[*pictures["variants"]]),
+        Part(title="Terms: k, LRR, MRR, AW, AIR", points=TERMS),
         ranking_part(study),
         Part(title="The published experiment", blocks=[*published]),
     ]
@@ -30,12 +58,11 @@ def build_parts(
             questions.randomness_part(study, pictures),
             questions.separation_part(study),
             questions.alignment_part(study, pictures),
-            measures.classes_part(study, pictures),
             measures.linearity_part(study, pictures),
             measures.real_samples_part(study, pictures),
             measures.affinity_part(study, pictures),
         ]
-    parts += [Part(title="Every arm", blocks=[*arms]), Part(title="Variants", blocks=[*pictures["variants"]])]
+    parts.append(Part(title="Every arm", blocks=[*arms]))
     return [part for part in parts if part.blocks or part.points]
 
 
@@ -54,6 +81,8 @@ def build_overview(study: list[Findings]) -> Section:
         headlines=[line for each in study for line in headlines(each)],
         design=_design(study),
         warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
+        classes=class_sentences(study),
+        script=outline.search.script if outline.search else None,
         provenance=_provenance(study),
         config=yaml.safe_dump(
             outline.model_dump(mode="json", include={"config"})["config"],

@@ -23,10 +23,10 @@ from augworth.plan.description import (
 from augworth.report.answer import ANSWER_FILE
 from augworth.report.document import SECTION_FILE
 from augworth.store.choice import CHOICE_FILE, SCRIPT_FILE
-from augworth.store.files import write_text
+from augworth.store.files import atomic_write, write_text
 
 _MAIN_FILES = ("runs.csv", "summary.csv", "summary.md", "summary.tex", SECTION_FILE, ANSWER_FILE)
-_FAILURE_FILE = "failure.txt"
+_FAILURE_FILE, _SPARE_FOLDER = "failure.txt", ".spare"
 _OUTDATED = "Its config or data has changed since it ran. Name it as a target to bring it up to date."
 
 
@@ -52,32 +52,19 @@ def describe(results: Path, descriptions: Mapping[str, StudyDescription], conten
 
 def make_tables(results: Path, name: str) -> None:
     """A study's tables and figures, from the records that there are now, and the report with them."""
-    from augworth.report.build import aggregate_study
-
-    description = described(results, name)
-    outline = description.located(results, name)
-    folder = outline.folder
-    write_stamp(folder, None)
-    finished = all(record.path.exists() for record in (*outline.runs, *outline.probes))
-    aggregate_study(outline)
-    files = [path for path in (*_table_files(folder), *folder.glob("figures/[!.]*")) if path.exists()]
-    names = sorted(path.relative_to(folder).as_posix() for path in files)
-    write_stamp(folder, TablesStamp(stamp=description.stamp, finished=finished, files=names))
-    (folder / _FAILURE_FILE).unlink(missing_ok=True)
+    _aggregate(results, name, from_stores=True)
     _refresh_report(results)
 
 
 def make_table(results: Path, name: str, table: str) -> None:
-    """One of the tables that only some studies have."""
-    from augworth.analyse.findings import analyse
-    from augworth.report.formats import csv_text
-    from augworth.report.tables import tables
-
-    outline = described(results, name).located(results, name)
-    frames = tables(analyse(outline))
-    if table not in frames:
-        raise AugworthError(f"The study {name} has no {table}.csv. Its tables are {', '.join(frames)}.")
-    write_text(outline.folder / f"{table}.csv", csv_text(frames[table]))
+    """Put back one of the tables that only some studies have. Snakemake deletes it before a rule can depend on it."""
+    folder = study_folder(results, name)
+    spare = folder / _SPARE_FOLDER / f"{table}.csv"
+    if not spare.exists():
+        names = ["runs", "summary", *sorted(path.stem for path in spare.parent.glob("*.csv"))]
+        raise AugworthError(f"The study {name} has no {table}.csv. Its tables are {', '.join(names)}.")
+    with atomic_write(folder / spare.name) as file:
+        file.write(spare.read_bytes())
 
 
 def make_report(results: Path) -> None:
@@ -86,7 +73,7 @@ def make_report(results: Path) -> None:
     # Jobs that end together must not each write what they saw before the other ended.
     with FileLock(results / "jobs" / "report.html.lock"):
         contents = read_contents(results) or ReportContents()
-        ready = [name for name in contents.studies if read_stamp(study_folder(results, name))]
+        ready = [name for name in contents.studies if _has_tables(study_folder(results, name))]
         unfinished = {name: _why_unfinished(results, name) for name in contents.studies if name not in ready}
         unfinished |= dict.fromkeys(contents.outdated, _OUTDATED)
         folders = [study_folder(results, name) for name in ready]
@@ -98,7 +85,8 @@ def rebuild(results: Path, names: list[str]) -> None:
     contents = described_contents(results, names)
     write_text(results / CONTENTS_FILE, contents.model_dump_json())
     for name in contents.studies:
-        make_tables(results, name)
+        # The folder may be a stranger's, so the code that its records name is never run.
+        _aggregate(results, name, from_stores=False)
     make_report(results)
 
 
@@ -133,10 +121,42 @@ def described_contents(results: Path, names: Iterable[str]) -> ReportContents:
     return contents
 
 
+def _aggregate(results: Path, name: str, *, from_stores: bool) -> None:
+    """Without `from_stores`, the report shows only the samples whose pictures the study's folder keeps."""
+    from augworth.jobs.tables.pictures import StorePhotographer
+    from augworth.report.build import aggregate_study
+
+    description = described(results, name)
+    outline = description.located(results, name)
+    folder = outline.folder
+    write_stamp(folder, None)
+    finished = all(record.path.exists() for record in (*outline.runs, *outline.probes))
+    stores = [results / store for store in description.stores]
+    aggregate_study(outline, StorePhotographer(stores) if from_stores else None)
+    files = [path for path in (*_table_files(folder), *folder.glob("figures/[!.]*")) if path.exists()]
+    files += _keep_spares(
+        [path for path in files if path.suffix == ".csv" and path.name not in _MAIN_FILES], folder
+    )
+    names = sorted(path.relative_to(folder).as_posix() for path in files)
+    write_stamp(folder, TablesStamp(stamp=description.stamp, finished=finished, files=names))
+    (folder / _FAILURE_FILE).unlink(missing_ok=True)
+
+
+def _keep_spares(tables: list[Path], folder: Path) -> list[Path]:
+    shutil.rmtree(spares := folder / _SPARE_FOLDER, ignore_errors=True)
+    spares.mkdir()
+    return [shutil.copyfile(table, spares / table.name) for table in tables]
+
+
 def _refresh_report(results: Path) -> None:
     # A study's figures can vanish while they are read. The job that removed them writes the report after.
     with suppress(DamagedError):
         make_report(results)
+
+
+def _has_tables(folder: Path) -> bool:
+    stamp = read_stamp(folder)
+    return stamp is not None and set(_MAIN_FILES) <= set(stamp.files)
 
 
 def _why_unfinished(results: Path, name: str) -> str:
@@ -171,4 +191,5 @@ def _remove_tables(folder: Path) -> None:
     if any(path.name != DESCRIPTION_FILE for path in folder.glob("*")):
         for path in _table_files(folder):
             path.unlink(missing_ok=True)
-        shutil.rmtree(folder / "figures", ignore_errors=True)
+        for name in ("figures", _SPARE_FOLDER):
+            shutil.rmtree(folder / name, ignore_errors=True)
