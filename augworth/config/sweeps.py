@@ -48,7 +48,8 @@ def expand_sweeps(config: Any) -> tuple[Any, dict[str, list[Sweep]]]:
             raise ValueError(
                 f"studies.{name}.base_augmentation: it cannot hold a sweep, as all arms share it. Give it one value."
             )
-        names, sweeps = [], {}
+        names: list[Any] = []
+        sweeps: dict[str, Sweep] = {}
         for used in as_list(study.get("augmentations")):
             sweep, *others = [each.get(str(used)) for each in defined] or [None]
             if any(other != sweep for other in others):

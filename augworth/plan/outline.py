@@ -48,6 +48,8 @@ def outline(config: Config, name: str, arms: list[Arm], results: Results) -> Stu
         metric=study.metric,
         margin=study.margin,
         max_seeds=study.max_seeds if study.seeds == "auto" else None,
+        # Of a sweep's values, a study that chooses keeps one at most.
+        sweeps=[each for each in config.sweeps(name) if set(each.values) <= set(study.augmentations)],
         published=study.published,
         config=config.excerpt(name),
     )

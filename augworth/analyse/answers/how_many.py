@@ -29,7 +29,7 @@ class HowMany:
     enough: int | None
     """The smallest k that is shown to fall short by less than the margin, as every larger k is."""
     too_few: int | None
-    """The largest k below `enough` that is shown to fall short, as every smaller k is."""
+    """The largest k below `enough` that is shown to fall short, seemingly by the margin, as every smaller k is."""
     best_guess: int | None
     """The smallest k above `too_few` that seems enough by the estimates alone. Nothing is shown of it."""
 
@@ -71,9 +71,13 @@ def _of_arms(findings: Findings, arms: list[ArmKey]) -> HowMany:
         for start, end in itertools.pairwise([BASELINE, *smaller, reference])
     ]
     enough = comparisons.sufficient_k(reference.augmentation, margin, level)
+
+    def falls_short(arm: ArmKey) -> bool:
+        return shortfalls[arm].sign(level) > 0 and shortfalls[arm].value >= margin
+
     unproven = [arm for arm in smaller if not enough or arm.k < enough]
     # These tests run from the smallest k up and stop at the first failure, so they count as one.
-    short = list(itertools.takewhile(lambda arm: shortfalls[arm].sign(level) > 0, unproven))
+    short = list(itertools.takewhile(falls_short, unproven))
     close = list(
         itertools.takewhile(lambda arm: shortfalls[arm].value < margin, reversed(smaller[len(short) :]))
     )

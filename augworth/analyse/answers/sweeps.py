@@ -26,16 +26,15 @@ class SweepFinding:
 
     @property
     def at_edge(self) -> list[str]:
-        """The numeric parameters whose leading value is their least or their greatest."""
+        """The numeric parameters whose leading value is the least or the greatest, and is no natural limit."""
         if self.leader is None:
             return []
         found = []
         for position, parameter in enumerate(self.sweep.parameters):
             numbers = self.sweep.numbers(position)
-            if numbers and numbers[self.leader.augmentation] in (
-                min(numbers.values()),
-                max(numbers.values()),
-            ):
+            best = numbers.get(self.leader.augmentation)
+            certain = best == 1 and parameter.split(".")[-1] == "p"
+            if best and not certain and best in (min(numbers.values()), max(numbers.values())):
                 found.append(parameter)
         return found
 

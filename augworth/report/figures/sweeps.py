@@ -77,4 +77,5 @@ def _draw_line(
     axes.vlines(x, low, high, color=style["color"], linewidth=0.9)
     axes.plot(x, y, markersize=5, **style)
     beaten = [arm not in found.contenders for arm in arms]
-    axes.plot(x[beaten], y[beaten], markersize=5, markerfacecolor="white", **style | {"linestyle": ""})
+    hollow: dict[str, Any] = style | {"linestyle": "", "markerfacecolor": "white"}
+    axes.plot(x[beaten], y[beaten], markersize=5, **hollow)
