@@ -1,7 +1,9 @@
 import io
 
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
@@ -9,6 +11,7 @@ from augworth.analyse.findings import analyse
 from augworth.report.figures import charts, points
 from augworth.report.figures.catalogue import file_stem
 from augworth.report.figures.contact_sheet import contact_sheet
+from augworth.report.figures.font import WHOLE
 from augworth.report.figures.style import save, styled
 from tests.analyse.synthetic import HOSTILE, World, read_table, sheet_arrays, write_study
 
@@ -112,3 +115,15 @@ def test_a_series_sheet_draws_each_variant_over_its_original():
     assert lines[1] == pytest.approx(shown[1], abs=1e-3)
     assert lines[4] == pytest.approx(arrays["variant"][0, 1, :, 1], abs=1e-3)
     assert np.isfinite(lines).all()
+
+
+def test_the_cut_font_draws_as_the_whole_one_does_also_beyond_its_characters():
+    pictures = []
+    for changes in ({}, {"font.family": WHOLE}):
+        with styled(), matplotlib.rc_context(changes):
+            figure = Figure((3, 1))
+            figure.text(0, 0.6, "Wave −1.5 †")
+            figure.text(0, 0.1, "éλЖ", weight="bold")
+            pictures.append(io.BytesIO())
+            figure.savefig(pictures[-1], format="raw")
+    assert pictures[0].getvalue() == pictures[1].getvalue()

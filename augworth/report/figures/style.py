@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from augworth.analyse.findings import Findings
+from augworth.report.figures.font import font_families
 from augworth.report.wording import metric_name
 from augworth.store.files import atomic_write
 
@@ -35,7 +36,6 @@ STYLE: dict[Any, Any] = {
     # A name with dollar signs stays text.
     "text.parse_math": False,
     "text.usetex": False,
-    "font.family": "DejaVu Sans",
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titley": 1.0,
@@ -63,7 +63,7 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE | {"font.family": font_families()}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
