@@ -11,7 +11,7 @@ from augworth.analyse.load import BASELINE, ArmKey, Experiment
 from augworth.analyse.looks import look_share
 from augworth.analyse.samples import CHANCE_AUROC
 from augworth.analyse.study import Metric
-from augworth.analyse.variance import POINTS, ClassEstimates
+from augworth.analyse.variance import POINTS, ClassEstimates, Fold
 
 Terms = Mapping[ArmKey, float]
 """A contrast: the factor with which each arm's score enters a sum."""
@@ -86,6 +86,7 @@ class Contrasts:
             lead = held_out.scorings[split, "auroc"].estimate(
                 {s: each - CHANCE_AUROC for s, each in scores.items()}
             )
+            variance = lead.unit_variance
         else:
             # By chance, a sample is right as often as its class is predicted. So always saying one class scores 0.
             hits = self._scores({BASELINE: 1}, split, "accuracy")
@@ -94,8 +95,12 @@ class Contrasts:
             by_chance = np.bincount(predicted, minlength=last_class + 1) / len(predicted)
             scores = {seed: each - by_chance[held_out.labels(split, seed)] for seed, each in hits.items()}
             lead = held_out.scorings[split, "balanced_accuracy"].estimate(scores)
+            # The spread of a few groups can overstate what guessing could do.
+            folds = {held_out.fold_of[seed] for seed in hits}
+            guessing = _most_variance_of_guessing([held_out.splits[split][fold] for fold in folds], by_chance)
+            variance = min(lead.unit_variance, guessing)
         chance = self.chance(split)
-        noise = t_quantile(math.inf, 2 * LEARNED_LEVEL) * math.sqrt(lead.unit_variance)
+        noise = t_quantile(math.inf, 2 * LEARNED_LEVEL) * math.sqrt(variance)
         return bool(lead.value > max(noise, min(chance, LEAST_LEAD * (POINTS - chance))))
 
     def _at_its_look(self, estimate: Estimate) -> Estimate:
@@ -124,3 +129,13 @@ class Contrasts:
                     run.auroc[split] if metric == "auroc" else run.predicted[split] == labels
                 )
         return scores
+
+
+def _most_variance_of_guessing(folds: list[Fold], by_chance: np.ndarray) -> float:
+    """Of balanced accuracy, if each class is guessed so often, and all runs guess alike on a unit's part of a class."""
+    label, unit = map(np.concatenate, zip(*folds, strict=True))
+    sizes = np.bincount(label)
+    parts, samples = np.unique(unit.astype(np.int64) * len(sizes) + label, return_counts=True)
+    label = parts % len(sizes)
+    weight = POINTS * samples / (sizes[label] * np.count_nonzero(sizes))
+    return float(np.sum(weight**2 * by_chance[label] * (1 - by_chance[label])))

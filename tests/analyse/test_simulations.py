@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from augworth.analyse.contrasts import Contrasts
 from augworth.analyse.load import BASELINE, ArmKey
-from tests.analyse.simulation import PLANTED, POWER_ROWS, ROWS, power, rates, studies
+from tests.analyse.simulation import GROUPED, PLANTED, POWER_ROWS, ROWS, power, rates, studies
 from tests.analyse.synthetic import crossed
 
 A, B, C = (ArmKey(name, "lrr", 1) for name in "abc")
@@ -20,7 +21,13 @@ def test_false_verdicts_are_rare_and_intervals_hold_the_truth(name):
     # So few studies show a rate of 5% only within their Monte Carlo error.
     assert false_verdicts <= stats.binom.ppf(0.95, 100, 0.05) / 100
     assert coverage >= 0.93
-    assert at_chance <= 0.1
+    assert at_chance <= 0.04
+
+
+def test_a_baseline_that_guesses_on_few_groups_is_at_chance():
+    population = replace(GROUPED, gains={}, folds=5, groups=50, shares=(0.8, 0.2), recalls=(80, 20))
+    drawn = (population.draw(np.random.default_rng(index)) for index in range(100))
+    assert np.mean([Contrasts(each, sequential=False).at_chance() for each in drawn]) >= 0.9
 
 
 def differences(found):
