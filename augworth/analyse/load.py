@@ -204,5 +204,6 @@ def _add_probe(experiment: Experiment, expected: Expected) -> None:
     for split, invariance in record.invariance.items():
         row[f"baseline_air_{split}"] = invariance.air
     baseline = experiment.runs[BASELINE].get(expected.seed)
-    if baseline and not baseline.diverged and "test" in record.invariance:
-        row |= {"augmented_acc": record.invariance["test"].accuracy, "clean_acc": baseline.row["clean_acc"]}
+    if baseline and not baseline.diverged and (test := record.invariance.get("test")):
+        clean = baseline.row["clean_acc"] if test.clean_accuracy is None else test.clean_accuracy
+        row |= {"augmented_acc": test.accuracy, "clean_acc": clean}
