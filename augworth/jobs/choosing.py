@@ -28,9 +28,13 @@ def choose(
     minutes: float | None = None,
     cores: int | None = None,
     progress: bool = True,
+    started: float | None = None,
 ) -> Config:
-    """Search, confirm and write the tables. The result has the `choose.runs` that `minutes` allowed."""
-    started = time.monotonic()
+    """Search, confirm and write the tables. The result has the `choose.runs` that `minutes` allowed.
+
+    They count from `started`, a `time.monotonic()`, or else from now.
+    """
+    started = started or time.monotonic()
     plan = Plan(config, [study])
     if minutes is None:
         local.run(plan, cores=cores, progress=progress)

@@ -6,6 +6,7 @@ from typing import Any
 from augworth.config.schema import Config
 from augworth.draw.ops import parse_op
 from augworth.errors import AugworthError
+from augworth.export import script
 from augworth.plan.arms import Arm, SurveyedDataset, expand
 from augworth.plan.engines import Engine
 from augworth.plan.results import Results
@@ -84,21 +85,20 @@ class Choosing:
         return self._confirmation(arms, engine, search)
 
     def _confirmation(self, searched: list[Arm], engine: Engine, search: Search | None) -> ChoosingState:
-        from augworth.export import script
-
         best, has_won = search.pick() if search else (self._space.default, True)
         name, ops = PICK if has_won else RUNNER_UP, self._space.ops(best)
         config = self._config_with({name: ops}, seeds=self._seeds)
         confirming = expand(config, config.studies[self._name], [self.outer], engine)
         result = None
         if search:
-            picked = ops if has_won else []
+            measured = confirming[-1].spec.augmentation
+            assert measured
             result = SearchResult(
-                ops=picked,
+                ops=ops if has_won else [],
                 confirmed=name,
                 runs=len(searched),
                 findings=search.findings(),
-                script=script(list(map(parse_op, picked)), self.outer.path),
+                script=script(measured.ops if has_won else [], self.outer.path),
             )
         return ChoosingState(config, searched, confirming, result)
 
@@ -107,7 +107,10 @@ class Choosing:
         space = self._space
         is_baseline = trial.policy == space.none
         probed = {knob.name: space.alone(knob) for knob in space.knobs}
-        config = self._config_with(probed if is_baseline else {"trial": space.ops(trial.policy)})
+        augmentations = probed if is_baseline else {"trial": space.ops(trial.policy)}
+        config = self._config_with(
+            augmentations, train=self._study.train.model_copy(update={"curves": False})
+        )
         study = config.studies[self._name]
         arms = expand(config, study, [self._folds[trial.fold]], engine, [trial.seed])
         return arms[0 if is_baseline else 1]

@@ -9,7 +9,7 @@ import numpy as np
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.guard import RawData, notes_folder
 from augworth.prepare.own_data import OwnData
-from augworth.prepare.splits.copies import Families, find_copies, join_units, signature_of
+from augworth.prepare.splits.copies import Families, Signature, find_copies, join_units, signature_of
 from augworth.prepare.workspace import Workspace
 from augworth.store.base import BaseStore
 from augworth.store.held_out import HeldOut, HeldOutSplit, write_held_out
@@ -26,7 +26,7 @@ def describe_held_out(
         groups, copies = _own_groups_and_copies(dataset, spec, store, Workspace(cache, workers))
     else:
         groups = dataset.groups([source for names in sources.values() for source in names])
-        copies = _stored_copies(store)
+        copies = find_copies(*stored_signatures(store))
     units = join_units(groups, copies)
     seen = {copies.get(source) for source in sources["train"]} - {None}
     splits: dict[str, HeldOutSplit] = {}
@@ -49,12 +49,13 @@ def _own_groups_and_copies(
     contents.check()
     # Image files are compared whole, because cropping makes a picture and its stretched copy differ.
     from_store = listing.has_held_out() and not contents.thumbnail
-    copies = _stored_copies(store) if from_store else dataset.copies(listing, workspace)
+    copies = find_copies(*stored_signatures(store)) if from_store else dataset.copies(listing, workspace)
     raw.check()
     return listing.groups, copies
 
 
-def _stored_copies(store: BaseStore) -> Families:
+def stored_signatures(store: BaseStore) -> tuple[list[str], list[str], list[Signature]]:
+    """The sources, labels and signatures of all a store's samples."""
     image = store.attributes.form.kind == "image"
     sources, labels, signatures = [], [], []
     for split in store.attributes.facts.sizes:
@@ -62,7 +63,7 @@ def _stored_copies(store: BaseStore) -> Families:
         labels += store.labels(split).astype(str).tolist()
         for block, *_ in store.arrays(split)[0].indices():
             signatures += [signature_of(values, image=image) for values in store.block(split, block)]
-    return find_copies(sources, labels, signatures)
+    return sources, labels, signatures
 
 
 def _numbered(sources: list[str], units: Mapping[str, str], spec: dict[str, Any]) -> np.ndarray:

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from augworth.cli.failure import explain
+from augworth.jobs.failure import explain
 from augworth.store import files
 from tests.jobs.project import Project, tiny
 
