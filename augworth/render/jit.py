@@ -1,4 +1,4 @@
-"""Numba's set-up for the CPU renderer's loops.
+"""Numba's set-up for the loops of the CPU renderer and of the small CNN.
 
 Their indices are often cast to `uint64`: Numba tests each signed one for being negative, and a loop
 with such a test is not vectorised. `NUMBA_BOUNDSCHECK=1` checks every index.
@@ -21,13 +21,13 @@ _CALLED_SOURCES = Path(__file__).read_bytes() + Path(uniforms.__file__).read_byt
 _CACHE_NAME = hashlib.sha256(_CALLED_SOURCES).hexdigest()[:12]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compiles a function on first use, and caches it in the user's cache folder, not in the package."""
     chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(chosen or platformdirs.user_cache_dir("augworth"), _CACHE_NAME))
     try:
-        # No fastmath: a pixel must not round differently in a vector lane and in a loop's tail.
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        # No fastmath unless asked for: a pixel must not round differently in a vector lane and in a loop's tail.
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
     finally:
         numba.config.CACHE_DIR = chosen
 

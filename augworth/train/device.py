@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from augworth.errors import AugworthError
@@ -19,6 +20,8 @@ _WINDOWS_IN_FLIGHT = 3
 _BLOCKS_IN_FLIGHT = 8
 _GPU_CACHE_SHARE = 0.25
 """Of a job's GPU memory, for blocks. The rest is the model's."""
+_LARGEST_KEPT_BYTES = 31 * 2**20
+"""Just below the 32 MiB past which glibc keeps none."""
 
 
 def use_device(spec: ArmSpec) -> torch.device:
@@ -27,6 +30,7 @@ def use_device(spec: ArmSpec) -> torch.device:
     spec.model.import_code()
     torch.set_num_threads(spec.recipe.threads)
     if spec.device == "cpu":
+        _keep_freed_memory()
         return torch.device("cpu")
     if torch.cuda.device_count() < spec.recipe.gpus:
         raise AugworthError(
@@ -42,6 +46,14 @@ def use_device(spec: ArmSpec) -> torch.device:
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     torch.cuda.set_device(device)
     return device
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc hands each step's activations back to the system, and the next step faults them in page by page.
+
+    It keeps blocks up to the size of the largest that it has seen freed (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    np.empty(_LARGEST_KEPT_BYTES, np.uint8)
 
 
 def precision_of(spec: ArmSpec) -> str:

@@ -19,6 +19,8 @@ CURVES = TRAIN, ORIGINAL, AUGMENTED = range(3)
 _STEPS_PER_VOTE = 16
 _FEW_CLASSES = 8
 _SMALLEST_CPU_CURVE_BATCH = 64
+_CPU_CURVE_VALUES = 2**16
+"""Small samples are predicted in batches of about so many values, as each call has a cost of its own."""
 
 
 def cross_entropy(
@@ -151,7 +153,8 @@ class Training:
         if self.loader.device.type == "cuda":
             batch_size = self.recipe.batch_size_per_gpu
         else:
-            batch_size = max(self.recipe.batch_size, _SMALLEST_CPU_CURVE_BATCH)
+            fitting = _CPU_CURVE_VALUES // samples.inputs[0, 0].numel()
+            batch_size = max(self.recipe.batch_size, _SMALLEST_CPU_CURVE_BATCH, fitting)
         batches = samples.inputs.split(batch_size, 1)
         logits = torch.cat([self.network(inputs) for inputs in batches], 1)
         return cross_entropy(logits, samples.labels, samples.weights) / samples.size

@@ -9,6 +9,7 @@ from torch import nn
 
 from augworth.errors import AugworthError
 from augworth.store.base import BaseAttributes
+from augworth.train.convolutions import uses_winograd
 from augworth.train.device import precision_of
 from augworth.train.spec import ArmSpec
 
@@ -40,6 +41,10 @@ class Network(nn.Module):
         self._channels_last = body.channels_last and data.form.kind in ("image", "spectrogram")
         if self._channels_last:
             self.to(memory_format=torch.channels_last)
+        if uses_winograd(spec, data.form):
+            from augworth.models.winograd.cnn import WinogradCnn
+
+            self.body = WinogradCnn(self.body)
 
     def normalise(self, x: torch.Tensor) -> torch.Tensor:
         return torch.addcmul(self.shift, x, self.scale)

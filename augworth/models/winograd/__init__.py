@@ -1,0 +1,1 @@
+"""The small CNN's convolutions on a CPU, with a quarter of the multiplications."""
