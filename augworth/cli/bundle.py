@@ -21,6 +21,7 @@ FOLDER = "results"
 _SHARED_ARRAYS = [f"{split}_{name}" for split in ("test", "val") for name in ("label", "prediction", "auroc")]
 _SHARED_ARRAYS += ["plane", "plane_extent"]
 _PLACE_KEYS = {"datasets": ("path", "labels", "url", "checksums"), "models": ("weights",)}
+_OPS_WITH_FILES = {"from_files", "background", "reverb"}
 
 
 def write_bundle(out: Path, results: Path, names: list[str]) -> None:
@@ -41,18 +42,18 @@ def write_bundle(out: Path, results: Path, names: list[str]) -> None:
 def _study_files(results: Path, name: str) -> Iterator[tuple[str, bytes]]:
     description = described(results, name)
     outline = description.outline
-    shared = description.model_copy(
-        update={"outline": outline | {"config": _without_places(outline["config"])}, "stores": []}
-    )
-    yield (study_folder(Path(), name) / DESCRIPTION_FILE).as_posix(), shared.model_dump_json().encode()
-    for path in {
-        *(run["held_out"] for run in outline["runs"]),
-        *(probe["path"] for probe in outline["probes"]),
-    }:
+    shared = outline | {"config": _without_places(outline["config"])}
+    shared["variant_files"] = [each | {"remarks": []} for each in outline.get("variant_files", ())]
+    description = description.model_copy(update={"outline": shared, "stores": []})
+    yield (study_folder(Path(), name) / DESCRIPTION_FILE).as_posix(), description.model_dump_json().encode()
+    for path in {run["held_out"] for run in outline["runs"]}:
         if (results / path).exists():
             yield path, (results / path).read_bytes()
+    for path in {probe["path"] for probe in outline["probes"]}:
+        if (results / path).exists():
+            yield path, json.dumps(_read_without_op_places((results / path).read_bytes())).encode()
     for path in (Path(run["path"]) for run in outline["runs"] if (results / run["path"]).exists()):
-        record = json.loads((results / path).read_bytes())
+        record = _read_without_op_places((results / path).read_bytes())
         record["data"]["skipped"] = [""] * len(record["data"]["skipped"])
         yield path.as_posix(), json.dumps(record).encode()
         if not record["diverged"]:
@@ -62,7 +63,20 @@ def _study_files(results: Path, name: str) -> Iterator[tuple[str, bytes]]:
             yield path.with_suffix(".npz").as_posix(), arrays.getvalue()
 
 
+def _read_without_op_places(text: str | bytes) -> Any:
+    """JSON in which no op, at any depth, says where its files are."""
+
+    def clean(found: dict[str, Any]) -> dict[str, Any]:
+        for op in _OPS_WITH_FILES & found.keys():
+            if isinstance(found[op], dict):
+                found[op] = {key: value for key, value in found[op].items() if key not in ("path", "list")}
+        return found
+
+    return json.loads(text, object_hook=clean)
+
+
 def _without_places(config: dict[str, Any]) -> dict[str, Any]:
+    config = _read_without_op_places(json.dumps(config))
     return config | {
         section: {
             name: {key: value for key, value in entry.items() if key not in keys}

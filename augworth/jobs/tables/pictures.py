@@ -81,7 +81,7 @@ def _fresh_variants(
 ) -> np.ndarray | None:
     """As (variant, sample, ...). A user's transform is called only if the run called it in every epoch anyway."""
     spec = AugmentationSpec.model_validate(record.spec["augmentation"])
-    if calls(spec.ops) and record.regime != "mrr":
+    if "files" in record.spec["augmentation"] or (calls(spec.ops) and record.regime != "mrr"):
         return None
     shape = samples.form.shape if record.spec.get("base_augmentation") else samples.form.view
     try:
