@@ -1,6 +1,7 @@
 """Trying users' transforms and imported models on one batch, so that a mistake shows before any long job."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +15,7 @@ from augworth.render.spec import AugmentationSpec
 from augworth.store import code
 from augworth.store.base import BaseAttributes, SampleFormat
 from augworth.store.records import DataFacts
+from augworth.store.waveforms import SoundFormat
 from augworth.train.spec import ArmSpec
 
 # Enough draws to meet a step that applies to a tenth of the samples; more where samples are small.
@@ -29,23 +31,40 @@ def try_one_batch(
     classes: int,
     arms: list[ArmSpec],
     augmentations: list[AugmentationSpec],
+    clips: Callable[[], tuple[SoundFormat, np.ndarray]] | None = None,
 ) -> None:
     """Raises an AugworthError for the first transform or model that fails on these stored samples.
 
-    The arms' own augmentations are tried too. All of it runs on the CPU, and writes nothing.
+    The arms' own augmentations are tried too. `clips` gives waveforms, where a transform takes them.
     """
-    count = int(np.clip(_DRAW_BYTES // form.nbytes, _FEWEST_DRAWS, _MOST_DRAWS))
-    batch = samples[np.arange(count) % len(samples)]
+    batch = _repeated(samples)
     uses = [(arm.augmentation, arm.variant_shape(form)) for arm in arms]
     uses += [(arm.base_augmentation, form.view) for arm in arms]
     in_arms = [spec for spec, _ in uses]
     uses += [(spec, form.view) for spec in augmentations if spec not in in_arms]
-    distinct = {(op.model_dump_json(), shape): op for spec, shape in uses if spec for op in calls(spec.ops)}
-    for (_, shape), op in distinct.items():
-        try_call(op, batch, shape)
+    distinct = {
+        (op.model_dump_json(), shape, bool(spec.kept)): op
+        for spec, shape in uses
+        if spec
+        for op in calls(spec.ops)
+    }
+    for (_, shape, is_dear), op in distinct.items():
+        given, sample_rate = batch, None
+        if op.input == "waveform":
+            assert clips
+            sound, waves = clips()
+            given, shape, sample_rate = _repeated(waves), waves.shape[1:], sound.sample_rate
+        # A dear one is only built, and checked as it renders. That could not show a crop which comes too late.
+        may_crop_late = not op.stored and shape != given.shape[1:]
+        try_call(op, given[:0] if is_dear and not may_crop_late else given, shape, sample_rate)
     imported = {arm.model.model_dump_json(): arm for arm in arms if isinstance(arm.model, Imported)}
     for arm in imported.values():
         _try_model(arm, centre(batch[:_MODEL_BATCH], form.view), form, classes)
+
+
+def _repeated(samples: np.ndarray) -> np.ndarray:
+    count = int(np.clip(_DRAW_BYTES // samples[0].nbytes, _FEWEST_DRAWS, _MOST_DRAWS))
+    return samples[np.arange(count) % len(samples)]
 
 
 def _try_model(arm: ArmSpec, x: np.ndarray, form: SampleFormat, classes: int) -> None:

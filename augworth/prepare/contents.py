@@ -12,6 +12,7 @@ import xxhash
 
 from augworth.store.base import SampleFormat
 from augworth.store.records import Frozen
+from augworth.store.waveforms import SoundFormat
 
 SPLITS = ("train", "val", "test")
 
@@ -57,6 +58,14 @@ class DatasetSummary(Frozen):
     classes: int
 
 
+class Sound(NamedTuple):
+    """How to read a dataset's clips as the waveforms that their spectrograms are taken from."""
+
+    format: SoundFormat
+    read: Callable[[Any], np.ndarray]
+    """Takes a sample's location."""
+
+
 @dataclass(frozen=True)
 class Contents:
     """A dataset's samples, and the function that decodes one."""
@@ -71,6 +80,7 @@ class Contents:
     """For image files: the whole picture at a location, squashed to a square of that side."""
     follows_split: Callable[[], bool] = lambda: False
     """Whether `decode` has so far drawn on the training split, so that another fold's pixels may differ."""
+    sound: Sound | None = None
 
     @cached_property
     def classes(self) -> list[str]:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, PositiveInt
 
 from augworth.draw.op import Draws, Op, OpContext
 from augworth.draw.primitives import HostCall, Primitive
+from augworth.draw.sound.effects import WaveformCall
 from augworth.store.code import IMPORT_PATH
 
 InputForm = Literal["numpy", "tensor", "pil", "float_tensor", "float_numpy", "float_batch"]
@@ -23,8 +24,15 @@ class Call(Op):
         pattern=IMPORT_PATH, description="A class, a function, a transform or its factory, by import path."
     )
     args: dict[str, JsonValue] = Field({}, description="For the class or factory, or else for each call.")
-    input: Literal["auto", InputForm] = Field(
+    input: Literal["auto", InputForm, "waveform"] = Field(
         "auto", description="What it is handed. `auto` is what its library takes, or else a NumPy array."
+    )
+    batch: PositiveInt | None = Field(
+        None,
+        description="Hand it up to this many samples at once, and their `seeds` if it has that parameter.",
+    )
+    gpu: bool | None = Field(
+        None, description="Run it in one process that has the job's GPU, with tensors there."
     )
     stored: bool | None = Field(
         None,
@@ -36,17 +44,28 @@ class Call(Op):
         "Pools of 0.1.1 and earlier were made so, and are opened with it.",
     )
 
+    def incompatibility(self, context: OpContext) -> str | None:
+        if self.input == "waveform" and context.kind != "spectrogram":
+            return f"`input: waveform` is for sound files, not {context.kind} data. Remove it"
+        return None
+
     def draw(self, keys: np.ndarray, context: OpContext) -> Draws:
         return {"key": keys}
 
     def lower(self, draws: Draws, context: OpContext) -> list[Primitive]:
         everyone = np.ones(len(draws["key"]), bool)
-        return [HostCall(draws["key"], everyone, self.model_dump_json(), bool(self.stored))]
+        step = WaveformCall if self.input == "waveform" else HostCall
+        return [step(draws["key"], everyone, self.model_dump_json(), bool(self.stored))]
 
 
 def calls(ops: Sequence[Op]) -> list[Call]:
     """The users' transforms among the ops, in the order of rendering."""
     return [choice for op in ops for _, choice in op.ordered_choices() if isinstance(choice, Call)]
+
+
+def uses_gpu(ops: Sequence[Op]) -> bool:
+    """Whether a user's transform among the ops needs a GPU."""
+    return any(op.gpu for op in calls(ops))
 
 
 def takes_margin(op: Op) -> bool:

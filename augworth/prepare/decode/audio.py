@@ -9,16 +9,17 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from augworth.errors import AugworthError
-from augworth.prepare.contents import UnreadableError
+from augworth.prepare.contents import Sound, UnreadableError
 from augworth.prepare.decode.waveform import MAX_SECONDS as MAX_SECONDS
-from augworth.prepare.decode.waveform import Waveform, read_waveform
+from augworth.prepare.decode.waveform import Waveform, clip_length, read_waveform
 from augworth.settings import Settings
 from augworth.store.base import SampleFormat
+from augworth.store.waveforms import LOG_FLOOR as LOG_FLOOR
+from augworth.store.waveforms import SoundFormat
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-LOG_FLOOR = 1e-5
 # Read past the cut by more than the resampling filter reaches, so that the cut leaves no ringing.
 MARGIN_SECONDS = 0.05
 BANDS_PER_PRODUCT = 32
@@ -57,11 +58,22 @@ class AudioKeys(Settings):
 
     def decode(self, file: str | BinaryIO, seconds: float) -> np.ndarray:
         """The file's log-mel spectrogram, not yet normalised."""
-        wave = read_wave(file, self.sample_rate, seconds)
-        features = _log_mel(self.sample_rate, self.n_fft, self.hop, self.mels)(wave).numpy()
-        if not np.isfinite(features).all():
-            raise UnreadableError("it has samples that are not finite; replace them with numbers")
-        return features[..., None]
+        wave = read_wave(file, self.sample_rate, seconds).numpy()
+        return _finite(log_mel(self.sample_rate, self.n_fft, self.hop, self.mels)(wave))[..., None]
+
+    def sound_format(self, seconds: float) -> SoundFormat:
+        keys = {key: getattr(self, key) for key in AudioKeys.model_fields}
+        return SoundFormat(length=round(seconds * self.sample_rate), **keys)
+
+    def sound_like(self, form: SampleFormat) -> SoundFormat:
+        """The shortest clips that give spectrograms of this form: less than a hop shorter than the true ones."""
+        return self.sound_format(((form.shape[1] - 1) * self.hop + self.n_fft % 2) / self.sample_rate)
+
+    def sound(self, seconds: float) -> Sound:
+        """How to read files as waveforms of this length."""
+        return Sound(
+            self.sound_format(seconds), lambda file: read_wave(file, self.sample_rate, seconds).numpy()
+        )
 
     def lost_sound(self, file: str, seconds: float) -> str | None:
         """Why mixing down or resampling would leave little of the clip's sound, with the fix."""
@@ -88,6 +100,21 @@ def read_wave(file: str | BinaryIO, sample_rate: int, seconds: float) -> "Tensor
     return torch.nn.functional.pad(wave[:length], (0, max(length - len(wave), 0)))
 
 
+def read_whole(file: str, sample_rate: int) -> np.ndarray:
+    """All of a recording, mixed down and resampled."""
+    seconds = clip_length(file).seconds + MARGIN_SECONDS
+    wave = _finite(_mono(read_waveform(file, seconds), sample_rate).numpy())
+    if not wave.any():
+        raise UnreadableError("it is silent")
+    return wave
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise UnreadableError("it has samples that are not finite; replace them with numbers")
+    return values
+
+
 def _mono(waveform: Waveform, sample_rate: int) -> "Tensor":
     import torch
     import torchaudio  # noqa: F401 (threads that each begin with another submodule can deadlock)
@@ -106,25 +133,30 @@ def _resampler(source: int, target: int) -> Callable[["Tensor"], "Tensor"]:
     return Resample(ratio.numerator, ratio.denominator)
 
 
+def mel_filters(sample_rate: int, n_fft: int, mels: int) -> "Tensor":
+    """The weights of torchaudio's `MelSpectrogram`, as (band, frequency)."""
+    from torchaudio.functional import melscale_fbanks
+
+    return melscale_fbanks(n_fft // 2 + 1, 0, sample_rate // 2, mels, sample_rate).T
+
+
 @functools.cache
-def _log_mel(sample_rate: int, n_fft: int, hop: int, mels: int) -> Callable[["Tensor"], "Tensor"]:
+def log_mel(sample_rate: int, n_fft: int, hop: int, mels: int) -> Callable[[np.ndarray], np.ndarray]:
     """torchaudio's `MelSpectrogram`, without its square roots and its products with zero."""
     import torch
-    from torchaudio.functional import melscale_fbanks
     from torchaudio.transforms import Spectrogram
 
     transform = Spectrogram(n_fft, hop_length=hop, power=None)
-    bank = melscale_fbanks(n_fft // 2 + 1, 0, sample_rate // 2, mels, sample_rate)
     products = []
-    for filters in bank.T.split(BANDS_PER_PRODUCT):
+    for filters in mel_filters(sample_rate, n_fft, mels).split(BANDS_PER_PRODUCT):
         used = np.flatnonzero(filters.any(0).numpy())
         bins = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
         products.append((filters[:, bins].contiguous(), bins))
 
-    def log_mel(wave: "Tensor") -> "Tensor":
-        squares = torch.view_as_real(transform(wave)).square_()
+    def features(wave: np.ndarray) -> np.ndarray:
+        squares = torch.view_as_real(transform(torch.from_numpy(wave))).square_()
         power = squares[..., 0] + squares[..., 1]
         bands = torch.cat([filters @ power[bins] for filters, bins in products])
-        return bands.add_(LOG_FLOOR).log_()
+        return bands.add_(LOG_FLOOR).log_().numpy()
 
-    return log_mel
+    return features

@@ -37,6 +37,7 @@ class AudioFolder(AudioKeys, FolderDataset):
             decode=functools.partial(self.decode, seconds=seconds),
             check=lambda: stop_if_usual(str(self.path), training, lost_sound),
             follows_split=lambda: bool(self.test_fraction and not self.seconds),
+            sound=self.sound(seconds),
         )
 
     def amendments(self, samples: list[Sample], notes: Path) -> dict[str, Any]:

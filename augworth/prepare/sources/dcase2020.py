@@ -3,9 +3,10 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -95,9 +96,10 @@ class Dcase2020(audio.AudioKeys, FileDataset):
         return super().summary(notes)
 
     def contents(self, notes: Path) -> Contents:
-        form = self.form(self.seconds)
+        form, sound = self.form(self.seconds), self.sound(self.seconds)
+        decode = partial(self.decode, seconds=self.seconds)
         if root := self._unpacked():
-            return Contents(form, self._unpacked_samples(root), partial(self.decode, seconds=self.seconds))
+            return Contents(form, self._unpacked_samples(root), decode, sound=sound)
         members: dict[str, Member] = {}
         for item in self._release():
             try:
@@ -110,7 +112,8 @@ class Dcase2020(audio.AudioKeys, FileDataset):
         samples = self._listed({name: _read(members[name]) for name in LISTS.values()})
         self._require([sample.source for sample in samples if sample.source not in members])
         located = [sample._replace(location=members[sample.source]) for sample in samples]
-        return Contents(form, located, self._decode_member)
+        zipped = sound._replace(read=partial(_from_zip, sound.read))
+        return Contents(form, located, partial(_from_zip, decode), sound=zipped)
 
     def _release(self) -> list[Download]:
         sums = self.checksums or {f"{RELEASE}.{part}.zip": md5 for part, md5 in PARTS.items()}
@@ -147,11 +150,12 @@ class Dcase2020(audio.AudioKeys, FileDataset):
                 f"{self.path} lacks {listed(absent)}. It needs the meta zip and every audio zip."
             )
 
-    def _decode_member(self, member: Member) -> np.ndarray:
-        try:
-            return self.decode(io.BytesIO(_read(member)), self.seconds)
-        except (zipfile.BadZipFile, zlib.error) as error:
-            raise UnreadableError(f"{member[0].filename} is damaged ({error})") from None
+
+def _from_zip(decode: Callable[[BinaryIO], np.ndarray], member: Member) -> np.ndarray:
+    try:
+        return decode(io.BytesIO(_read(member)))
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise UnreadableError(f"{member[0].filename} is damaged ({error})") from None
 
 
 def _read(member: Member) -> bytes:

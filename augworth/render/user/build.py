@@ -10,10 +10,17 @@ from augworth.render.user.seeding import seeded
 from augworth.store import code
 
 _MIXING_ADVICE = "To mix samples and their labels, use the built-in `mixup` or `cutmix`."
+_RATE_NAMES = ("sample_rate", "sr")
 
 
-def build(op: Call) -> tuple[Pipeline, dict[str, Any]]:
-    """The transform, and the arguments for each call of it."""
+def build(op: Call, sample_rate: int | None = None) -> tuple[Pipeline, dict[str, Any]]:
+    """The transform, and the arguments for each call of it. `sample_rate` is that of waveforms."""
+    for name in _RATE_NAMES if sample_rate else ():
+        if op.args.get(name, sample_rate) != sample_rate:
+            raise AugworthError(
+                f"{op.path} has `{name}: {op.args[name]}`, but the dataset's clips are resampled to "
+                f"{sample_rate}. Make the two equal."
+            )
     # Seeded, so that whatever is drawn at import or construction is the same in every worker.
     named = seeded(0, lambda: code.load(op.path))
     target, args = named, dict(op.args)
@@ -29,9 +36,12 @@ def build(op: Call) -> tuple[Pipeline, dict[str, Any]]:
     pipeline = Pipeline(target)
     if mixer := pipeline.batch_mixer():
         raise AugworthError(
-            f"{op.path}: {mixer} works on whole batches, and a `call` gets one sample. {_MIXING_ADVICE}"
+            f"{op.path}: {mixer} works on whole batches and their labels, which a `call` does not get. {_MIXING_ADVICE}"
         )
-    if inspect.isfunction(target) and (problem := _refusal(target, "sample", **args)):
+    if sample_rate:
+        args |= {name: sample_rate for name in _RATE_NAMES if pipeline.takes(name)}
+    given: dict[str, Any] = args | ({"seeds": []} if op.batch and pipeline.takes("seeds") else {})
+    if inspect.isfunction(target) and (problem := _refusal(target, "sample", **given)):
         raise AugworthError(
             f"{op.path} cannot be called with a sample and its `args`: {problem}. Correct `args`; labels are "
             f"not passed. {_MIXING_ADVICE}"

@@ -3,6 +3,7 @@
 Steps are known by their package and class name, so that no library is imported to ask.
 """
 
+import inspect
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,23 @@ class Pipeline:
     def takes_keywords(self) -> bool:
         """Whether it is called with `image=`."""
         return "albumentations" in _packages(self.target)
+
+    def takes(self, name: str) -> bool:
+        """Whether it has a parameter of this name."""
+        if "audiomentations" in _packages(self.target):
+            # Its `OneOf` and `SomeOf` pass on whatever they get.
+            return name == "sample_rate"
+        try:
+            return name in inspect.signature(getattr(self.target, "forward", self.target)).parameters
+        except ValueError:
+            # Compiled functions may have no signature.
+            return False
+
+    @property
+    def needs_no_gradients(self) -> bool:
+        """Whether it is torchvision's throughout. Users' code may well differentiate."""
+        kinds = [type(step) for step in _parts(self.target)]
+        return all(kind.__module__.startswith("torchvision.") and kind.__name__ != "Lambda" for kind in kinds)
 
     def input_form(self, image: bool) -> InputForm:
         names = [_names(step) for step in self._steps()]

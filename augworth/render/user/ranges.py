@@ -3,10 +3,13 @@
 One that destroys it on purpose does so on any range, and passes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from augworth.errors import AugworthError
 from augworth.render.user.transform import Transform
+from augworth.render.user.waveform import WaveformTransform
 
 _IMAGE_RANGES = ((0, 1), (0, 255))
 # Noise leaves the range too, but does not move an image's mean by this many grey levels.
@@ -15,15 +18,24 @@ _RESCALED_SHARE = 0.25
 _UNRELATED = 0.5
 
 
-def check_range(transform: Transform, samples: np.ndarray, keys: list[int]) -> None:
-    """Raises if the transform, tried on these samples, takes them for data of another range."""
-    results = [transform.unrounded(sample, key) for sample, key in zip(samples, keys, strict=True)]
-    trials = list(zip(samples, keys, results, strict=True))
-    if samples.dtype != np.uint8:
-        for trial in trials:
-            _check_not_clipped(transform, *trial)
+class Draw(NamedTuple):
+    """What a transform made of a sample under a key, before rounding."""
+
+    sample: np.ndarray
+    key: int
+    result: np.ndarray
+
+
+def check_range(transform: Transform, draws: list[Draw]) -> None:
+    """Raises if these draws show that the transform takes the samples for data of another range."""
+    if not draws or isinstance(transform, WaveformTransform):
         return
-    changed = [(sample, key, result) for sample, key, result in trials if not np.array_equal(sample, result)]
+    if draws[0].sample.dtype != np.uint8:
+        for draw in draws:
+            _check_not_clipped(transform, *draw)
+        return
+    changed = [draw for draw in draws if not np.array_equal(draw.sample, draw.result)]
+    results = [draw.result for draw in draws]
     if 2 * sum(_makes_white_one(transform, *trial) for trial in changed) > len(changed):
         raise AugworthError(
             f"{transform.path} clips or scales images to 0–1, but they are uint8 from 0 to 255, so they turn "

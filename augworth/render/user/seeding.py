@@ -22,6 +22,8 @@ def seeded(key: int, work: Callable[[], Any], *, steps_alike: bool = False) -> A
     random.seed(key)
     np.random.seed(key % 2**32)  # noqa: NPY002
     torch.default_generator.manual_seed(key)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(key)
     cv2.setRNGSeed(key % 2**31)
     _numpy_generator.cache_clear()
     if "albumentations" in sys.modules:

@@ -1,7 +1,8 @@
 """A user's transform as a function from a stored sample and a key to a variant of the same type."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sized
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -16,6 +17,8 @@ from augworth.store import code
 
 # No normalised image reaches this, and nearly every one in grey levels does.
 _LARGEST_NORMALISED = 10
+# Every library takes a seed below this.
+_SEEDS = 2**32
 
 
 class Transform:
@@ -24,50 +27,84 @@ class Transform:
     Training normalises later, so a pipeline can be pasted whole from a script.
     """
 
-    def __init__(self, op: Call, image: bool) -> None:
-        self.path, self._image = op.path, image
+    def __init__(self, op: Call, image: bool, sample_rate: int | None = None) -> None:
+        self.path, self.batch, self.gpu, self._image = op.path, op.batch, bool(op.gpu), image
         self._steps_alike = bool(op.seed_steps_alike)
-        pipeline, self._args = build(op)
+        self._device = _gpu(op.path) if op.gpu else "cpu"
+        self.pipeline, self._args = pipeline, _ = build(op, sample_rate)
         self._target, self._by_keyword = pipeline.target, pipeline.takes_keywords
+        if op.gpu and isinstance(self._target, torch.nn.Module):
+            self._target.to(self._device)
+        self._takes_seeds = pipeline.takes("seeds")
+        # It saves a tenth of the time on small images.
+        self._mode = torch.inference_mode if pipeline.needs_no_gradients else nullcontext
         self._white, self._normalisations = pipeline.white(), pipeline.normalisations()
-        self._forms = ("numpy", "float_numpy") if self._by_keyword else get_args(InputForm)
+        self._forms: tuple[str, ...] = ("numpy", "float_numpy") if self._by_keyword else get_args(InputForm)
         self._form: str = op.input if op.input in self._forms else pipeline.input_form(image)
 
-    def __call__(self, sample: np.ndarray, key: int, smallest: tuple[int, ...]) -> np.ndarray:
-        """The variant, which may have been cropped down to `smallest`."""
-        result = self.unrounded(sample, key)
+    def unrounded_each(self, samples: list[np.ndarray], keys: list[int]) -> list[np.ndarray]:
+        """The variants in the samples' units and layout, before they are clipped to what can be stored."""
+        try:
+            return self._run(samples, keys, self._form)
+        except code.UserCodeError as failure:
+            for form in self._forms:
+                if form != self._form and self._works(samples, keys, form):
+                    raise code.UserCodeError(f"{failure} It works with `input: {form}`.") from failure
+            raise
+
+    def unrounded(self, sample: np.ndarray, key: int) -> np.ndarray:
+        return self.unrounded_each([sample], [key])[0]
+
+    def stored(self, result: np.ndarray, sample: np.ndarray, smallest: tuple[int, ...]) -> np.ndarray:
+        """An unrounded variant in its sample's type. It may have been cropped down to `smallest`."""
         self._check_shape(sample.shape, result.shape, smallest)
         if self._image and result.dtype != np.uint8:
             result = np.rint(result).clip(0, 255)
         return result.astype(sample.dtype, copy=False)
 
-    def unrounded(self, sample: np.ndarray, key: int) -> np.ndarray:
-        """The variant in the sample's units and layout, before it is clipped to what can be stored."""
-        try:
-            return self._run(sample, key, self._form)
-        except code.UserCodeError as failure:
-            for form in self._forms:
-                if form != self._form and self._works(sample, key, form):
-                    raise code.UserCodeError(f"{failure} It works with `input: {form}`.") from failure
-            raise
-
-    def _works(self, sample: np.ndarray, key: int, form: str) -> bool:
+    def _works(self, samples: list[np.ndarray], keys: list[int], form: str) -> bool:
         with suppress(AugworthError):
-            return self._run(sample, key, form).ndim == sample.ndim
+            return self._run(samples, keys, form)[0].ndim == samples[0].ndim
         return False
 
-    def _run(self, sample: np.ndarray, key: int, form: str) -> np.ndarray:
-        with code.blaming(f"The transform {self.path} failed"):
-            result = seeded(
-                key, lambda: self._apply(self._hand_over(sample, form)), steps_alike=self._steps_alike
-            )
-        array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
-        return _with_channels(array, sample.shape[-1]) if self._image else array
+    def _run(self, samples: list[np.ndarray], keys: list[int], form: str) -> list[np.ndarray]:
+        variants, size = list[np.ndarray](), self.batch or 1
+        with code.blaming(f"The transform {self.path} failed"), self._mode():
+            for start in range(0, len(samples), size):
+                batch, seeds = samples[start : start + size], keys[start : start + size]
+                work = partial(self._apply, batch, seeds, form)
+                results = seeded(seeds[0], work, steps_alike=self._steps_alike)
+                for sample, result in zip(batch, results, strict=True):
+                    array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
+                    array = _with_channels(array, sample.shape[-1]) if self._image else array
+                    # A transform may write its next result to the same memory.
+                    variants.append(array.copy("K"))
+        return variants
 
-    def _apply(self, given: Any) -> Any:
-        return (
-            self._target(image=given, **self._args) if self._by_keyword else self._target(given, **self._args)
-        )
+    def _apply(self, samples: list[np.ndarray], keys: list[int], form: str) -> Any:
+        """One call of the transform, which gives a result for each sample."""
+        if not self.batch:
+            return [self._call(self._hand_over(samples[0], form))]
+        given: Any = [self._hand_over(sample, form) for sample in samples]
+        if isinstance(given[0], torch.Tensor):
+            given = torch.cat(given) if form == "float_batch" else torch.stack(given)
+        elif form != "pil":
+            given = np.stack(given)
+        seeds = {"seeds": [key % _SEEDS for key in keys]} if self._takes_seeds else {}
+        results = self._call(given, **seeds)
+        if not isinstance(results, Sized) or len(results) != len(samples):
+            raise AugworthError(
+                f"{self.path} must return a variant for each of the {len(samples)} samples in its batch, in order."
+            )
+        return results
+
+    def _call(self, given: Any, **seeds: list[int]) -> Any:
+        if self._by_keyword:
+            return self._variant_in(self._target(image=given, **self._args))
+        return self._variant_in(self._target(given, **self._args, **seeds))
+
+    def _variant_in(self, result: Any) -> Any:
+        return result["image"] if isinstance(result, Mapping) and "image" in result else result
 
     def _hand_over(self, sample: np.ndarray, form: str) -> Any:
         given = sample.copy()
@@ -80,31 +117,36 @@ class Transform:
             return Image.fromarray(given[..., 0] if given.shape[-1] == 1 else given)
         if form.endswith("numpy"):
             return given
-        tensor = torch.from_numpy(given).movedim(-1, 0)
+        tensor = torch.from_numpy(given.transpose(-1, *range(given.ndim - 1)))
+        tensor = tensor.to(self._device) if self.gpu else tensor
         if form == "tensor":
             return tensor
         return tensor.contiguous()[None] if form == "float_batch" else tensor.contiguous()
 
-    def _as_array(self, result: Any, sample: np.ndarray, form: str) -> np.ndarray:
-        """With the channel last."""
-        if isinstance(result, Mapping) and "image" in result:
-            result = result["image"]
-        from_torch = isinstance(result, torch.Tensor)
+    def _numbers(self, result: Any, sample: np.ndarray) -> np.ndarray:
+        if isinstance(result, torch.Tensor):
+            return result.numpy(force=True)
+        if isinstance(result, np.ndarray):
+            return np.asarray(result)
         is_numbers = isinstance(result, list | tuple) and sample.ndim == 1 and all(map(np.isscalar, result))
-        if not (from_torch or is_numbers or hasattr(result, "__array__") or isinstance(result, Image.Image)):
+        if not (is_numbers or hasattr(result, "__array__") or isinstance(result, Image.Image)):
             advice = (
                 "If it makes the transform, give its arguments under `args`."
                 if callable(result)
                 else "It must return the variant alone."
             )
             raise AugworthError(f"{self.path} returned a {type(result).__name__}, not a sample. {advice}")
-        array = np.asarray(result.detach() if from_torch else result)
+        return np.asarray(result)
+
+    def _as_array(self, result: Any, sample: np.ndarray, form: str) -> np.ndarray:
+        """With the channel last."""
+        array, from_torch = self._numbers(result, sample), isinstance(result, torch.Tensor)
         if form == "float_batch" and array.ndim > sample.ndim:
             array = array[0]
         if array.ndim == sample.ndim:
             # A tensor made from a NumPy array has its channel first only if a ToTensor put it there.
             if from_torch and (not form.endswith("numpy") or array.shape[-1] != sample.shape[-1]):
-                return np.moveaxis(array, 0, -1)
+                return array.transpose(*range(1, array.ndim), 0)
             return array
         if array.shape == sample.squeeze().shape:
             return array.reshape(sample.shape)
@@ -152,6 +194,16 @@ class Transform:
         if self._image:
             advice += ": make the size in its Resize or crop equal to the dataset's `size`"
         raise AugworthError(f"{self.path} turned shape {given} into {got}. {advice}.")
+
+
+def _gpu(path: str) -> str:
+    if not torch.cuda.is_available():
+        raise AugworthError(
+            f"{path} has `gpu: true`, but this job has no GPU. Remove it, or run where there is one."
+        )
+    # Now, as only generators that exist are seeded.
+    torch.cuda.init()
+    return "cuda"
 
 
 def _is_between(low: int, value: int, high: int) -> bool:

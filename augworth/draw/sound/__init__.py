@@ -1,0 +1,1 @@
+"""Ops on the waveform: what they lower to, and where they may stand in a list."""

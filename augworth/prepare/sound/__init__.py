@@ -1,0 +1,1 @@
+"""Deriving what ops on the waveform read, for base stores that are complete."""

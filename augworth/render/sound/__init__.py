@@ -1,0 +1,1 @@
+"""Rendering ops on the waveform, and the spectrograms of what they give."""

@@ -1,0 +1,38 @@
+"""A user's transforms that take batches."""
+
+import numpy as np
+import torch
+
+
+def noisy(images, seeds):
+    noise = [torch.rand(images.shape[1:], generator=torch.Generator().manual_seed(seed)) for seed in seeds]
+    return 0.5 * images + 0.5 * torch.stack(noise).to(images.device)
+
+
+def batch_length(images):
+    return np.full_like(images, len(images))
+
+
+def mirrored(images):
+    return [image.transpose(0) for image in images]
+
+
+def noisy_as_one(images):
+    return 0.5 * images + 0.5 * torch.rand_like(images)
+
+
+def first(images):
+    return images[0]
+
+
+def counted(image, log):
+    with open(log, "a") as file:  # noqa: PTH123
+        file.write(".")
+    return image[::-1]
+
+
+_buffer = np.empty((16, 20, 3), np.uint8)
+
+
+def into_one_buffer(image):
+    return np.subtract(255, image, out=_buffer)
