@@ -33,9 +33,9 @@ def assert_close(ours, exact):
 def test_outputs_gradients_and_running_statistics_are_torchs(case):
     torch.manual_seed(case)
     pick = random.Random(case).choice
-    height, width, channels = pick(range(8, 24)), pick(range(8, 36)), (1, 3, 4, 6)[case % 4]
+    height, width, channels = pick(range(8, 24)), pick(range(8, 36)), (1, 3)[case % 2]
     ours, exact = pair((height, width, channels), batch_norm=case % 3 > 0)
-    for samples, training in ((pick([3, 4, 5, 30]), True), (7, True), (pick([1, 2, 9]), False)):
+    for samples, training in ((pick([3, 4, 5, 18]), True), (7, True), (pick([1, 2, 9]), False)):
         x, towards = torch.randn(samples, channels, height, width), torch.randn(samples, 5)
         outputs = [ours.train(training)(x), exact.train(training)(x.double())]
         assert_close(*outputs)

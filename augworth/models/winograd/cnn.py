@@ -8,6 +8,7 @@ from torch import nn
 
 from augworth.models.winograd.activation import activate, activate_backward, moments, normalisation
 from augworth.models.winograd.convolution import PooledConvolution
+from augworth.models.winograd.first import FirstConvolution
 
 _AS_READ, _AS_TORCH = (2, 3, 1, 0), (3, 2, 0, 1)
 """From torch's order of a convolution's weights to (row, column, before, after), and back."""
@@ -65,13 +66,15 @@ class _Features(torch.autograd.Function):
     """From images to the input of the head. The parameters are passed only so that they get their gradients."""
 
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, stages: list[_Stage], training: bool, *_: Any) -> torch.Tensor:
-        samples, channels, height, width = x.shape
-        convolutions = [
-            PooledConvolution(height // 2**depth, width // 2**depth, samples, stage.weights)
-            for depth, stage in enumerate(stages)
-        ]
-        convolutions[0].padded[1 : height + 1, 1 : width + 1, :, :channels] = x.numpy().transpose(2, 3, 0, 1)
+    def forward(
+        ctx: Any, x: torch.Tensor, stages: list[_Stage], training: bool, *parameters: Any
+    ) -> torch.Tensor:
+        samples, _, height, width = x.shape
+        convolutions: list[Any] = [FirstConvolution(x.numpy().transpose(0, 2, 3, 1), stages[0].weights)]
+        for depth, stage in enumerate(stages[1:], 1):
+            convolutions.append(
+                PooledConvolution(height // 2**depth, width // 2**depth, samples, stage.weights)
+            )
         shrink = 2 ** len(stages)
         last = np.empty(
             (height // shrink, width // shrink, samples, stages[-1].weights.shape[-1]), np.float32
@@ -96,6 +99,6 @@ class _Features(torch.autograd.Function):
             convolution, pooled, norm, corner, has_norm = ctx.steps.pop()
             of_norm = activate_backward(*pooled, norm, _rows(gradient), corner, has_norm and ctx.training)
             pooled.x[pooled.height :] = pooled.x[:, pooled.count :] = 0
-            of_weights, gradient = convolution.backward(to_inputs=bool(ctx.steps))
+            of_weights, gradient = convolution.backward()
             found[:0] = [of_weights.transpose(_AS_TORCH), *(of_norm if has_norm else of_norm[1:])]
         return None, None, None, *map(torch.from_numpy, found)

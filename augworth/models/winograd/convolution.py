@@ -14,8 +14,6 @@ import numpy as np
 import torch
 
 from augworth.models.winograd.kernels import (
-    BLOCK,
-    LINE,
     PATCH,
     POINTS,
     TILE,
@@ -24,6 +22,7 @@ from augworth.models.winograd.kernels import (
     transform,
     unpool,
 )
+from augworth.models.winograd.lanes import LINE, empty
 
 _SIDE = 3
 _GROUP_FLOATS = 2**17
@@ -38,18 +37,14 @@ class PooledConvolution:
     """
 
     def __init__(self, height: int, width: int, samples: int, weights: np.ndarray) -> None:
-        self._channels = weights.shape[2]
         self._tiling = tiling = _tiling(height, width, samples, *weights.shape[2:])
-        self.padded, self.pooled = _zeros(tiling.padded), _empty(tiling.pooled)
+        self.padded, self.pooled = _zeros(tiling.padded), empty(tiling.pooled)
         self._winners, self._weights = np.empty(self.pooled.size, np.uint8), weights
-        if tiling.before != self._channels:
-            self._weights = _zeros((_SIDE, _SIDE, tiling.before, tiling.after))
-            self._weights[:, :, : self._channels] = weights
 
     def forward(self) -> None:
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after
-        inputs, products, outputs = map(_empty, tiling.scratch)
+        inputs, products, outputs = map(empty, tiling.scratch)
         weights = _transformed(self._weights)
         for group in tiling.groups:
             transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
@@ -57,24 +52,23 @@ class PooledConvolution:
             transform("outputs")(products, group.products, outputs, group.outputs, samples * after)
             pool(outputs, pooled, self._winners, group.pooled, samples * after)
 
-    def backward(self, *, to_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of the weights, and that of `padded`, which is empty unless asked for."""
+    def backward(self) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient of the weights, and that of `padded`."""
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after
-        inputs, products, outputs = map(_empty, tiling.scratch)
-        summed, of_padded = _empty(POINTS * _plane(before * after)), _zeros(len(padded) if to_inputs else 0)
-        transposed = _transformed(self._weights.mT) if to_inputs else None
+        inputs, products, outputs = map(empty, tiling.scratch)
+        summed, of_padded = empty(POINTS * _plane(before * after)), _zeros(len(padded))
+        transposed = _transformed(self._weights.mT)
         for number, group in enumerate(tiling.groups):
             unpool(outputs, pooled, self._winners, group.pooled, samples * after)
             transform("outputs", True)(outputs, group.outputs, products, group.products, samples * after)
             transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
             product(after)(inputs, products, summed, before, 1, group.rows, before, number > 0)
-            if to_inputs:
-                product(before)(products, transposed, inputs, group.rows, after, after, 1, False)
-                transform("inputs", True)(inputs, group.inputs, of_padded, group.patches, samples * before)
-        of_weights, (plain, points) = _empty(self._weights.shape), _weight_layouts(before * after)
+            product(before)(products, transposed, inputs, group.rows, after, after, 1, False)
+            transform("inputs", True)(inputs, group.inputs, of_padded, group.patches, samples * before)
+        of_weights, (plain, points) = empty(self._weights.shape), _weight_layouts(before * after)
         transform("weights", True)(summed, points, of_weights.ravel(), plain, before * after)
-        return of_weights[:, :, : self._channels], of_padded.reshape(-1, *tiling.padded[1:])
+        return of_weights, of_padded.reshape(tiling.padded)
 
 
 class _Group(NamedTuple):
@@ -89,12 +83,11 @@ class _Group(NamedTuple):
 
 
 class _Tiling:
-    """How a batch of one shape is cut up. Images are filled up to whole tiles, and channels to whole blocks."""
+    """How a batch of one shape is cut up. Images are filled up to whole tiles."""
 
-    def __init__(self, height: int, width: int, samples: int, channels: int, after: int) -> None:
+    def __init__(self, height: int, width: int, samples: int, before: int, after: int) -> None:
         # The pool drops a last odd row or column.
         high, wide = (math.ceil(side // 2 * 2 / TILE) for side in (height, width))
-        before = math.ceil(channels / BLOCK) * BLOCK
         self.samples, self.before, self.after = samples, before, after
         self.padded = TILE * high + 2, TILE * wide + 2, samples, before
         self.pooled = TILE // 2 * high, TILE // 2 * wide, samples, after
@@ -125,7 +118,7 @@ _tiling = functools.lru_cache(_Tiling)
 
 def _transformed(weights: np.ndarray) -> np.ndarray:
     lanes = weights.size // _SIDE**2
-    transformed, (plain, points) = _empty(POINTS * _plane(lanes)), _weight_layouts(lanes)
+    transformed, (plain, points) = empty(POINTS * _plane(lanes)), _weight_layouts(lanes)
     transform("weights")(weights.ravel(), plain, transformed, points, lanes)
     return transformed
 
@@ -143,11 +136,6 @@ def _layout(down: int, across: int, starts: Iterable[int]) -> np.ndarray:
 def _plane(floats: int) -> int:
     """The room for one point's matrix. A power of two apart, all 36 would compete for a few places in the cache."""
     return floats + LINE
-
-
-def _empty(shape: Any) -> np.ndarray:
-    """Torch aligns its memory for vector instructions, and NumPy does not."""
-    return torch.empty(shape, dtype=torch.float32).numpy()
 
 
 def _zeros(shape: Any) -> np.ndarray:
