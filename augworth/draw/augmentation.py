@@ -8,6 +8,7 @@ import numpy as np
 
 from augworth.draw.op import Draws, Op, OpContext, random_integer
 from augworth.draw.ops.custom import calls, takes_margin
+from augworth.draw.ops.files import misplaced_files
 from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
 from augworth.draw.uniforms import Stream, as_unit, keys_for, keys_for_each, shuffled, uniforms
@@ -29,7 +30,7 @@ def incompatibility(ops: Sequence[Op], context: OpContext) -> str | None:
             return f"`{choice.name}` is for {' and '.join(choice.kinds)} data, not {context.kind}. Use another op."
         if problem := choice.incompatibility(context):
             return f"{choice.name}: {problem}."
-    return None
+    return misplaced_files(ops)
 
 
 class _PlacedOp(NamedTuple):
@@ -69,6 +70,8 @@ class Augmentation:
     def draw(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
         """Every op's parameters as `op<position>_<op>_<parameter>`, and `partner` and `weight`."""
         draws: Draws = {"partner": rows.astype(np.int32), "weight": np.ones(len(rows), np.float32)}
+        if not self.ops:
+            return draws
         mixed = np.zeros(len(rows), bool)
         keys = keys_for_each(self._streams, variants, rows)
         parameter_keys, coin_keys = keys[: len(self._placed)], keys[len(self._placed) :]

@@ -141,14 +141,14 @@ class Evaluator:
     def examples(self, spec: AugmentationSpec) -> dict[str, np.ndarray]:
         """The first variants of the first samples, as training gets them, for the contact sheet.
 
-        Where variants are dear, it shows one of each sample, which AIR has paid for.
+        Where variants are dear or ready-made, it shows the one of each sample that AIR is measured on.
         """
         train, host = self._splits["train"], self._renderer.block_cache.to_host
         fresh = self._fresh(spec, "train")
         if not len(fresh.rows):
             return {}
         rows = next(fresh.blocks())[: example_samples(train.form)]
-        if spec.kept:
+        if spec.kept or spec.files:
             count, drawn = 1, fresh.variants(rows)
         else:
             count, maker = (

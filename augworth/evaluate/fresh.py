@@ -14,7 +14,8 @@ from augworth.store.block_cache import groups
 class FreshVariants:
     """One variant for each of some `rows` of a split. All runs of one seed get the same ones.
 
-    A split is stored shuffled, so its first rows are a random sample.
+    A split is stored shuffled, so its first rows are a random sample. With ready-made variants, a sample's last
+    file serves, unless it is among the first `k`, which were trained on.
     """
 
     def __init__(
@@ -30,8 +31,12 @@ class FreshVariants:
         self._block, self._place = samples.block, renderer.block_cache.place
         self._file = spec.kept / f"{samples.split}-seed-{seed}.bin" if spec.kept else None
         self.mixes = self._maker.augmentation.mixes
-        self._numbers = np.zeros(len(samples), int)
-        self.rows = np.arange(len(samples))[: spec.air_samples]
+        self._numbers, rows = np.zeros(len(samples), int), np.arange(len(samples))
+        if files := self._maker.files:
+            self._numbers = files.counts - 1
+            spare = rows[files.counts > (k if samples.split == "train" else 0)]
+            rows = spare[files.are_usable(self._numbers[spare], spare)]
+        self.rows = rows[: spec.air_samples]
 
     def blocks(self) -> Iterator[np.ndarray]:
         """`rows`, a block at a time."""

@@ -12,11 +12,14 @@ import torch
 
 from augworth.evaluate.evaluator import Diverged, Evaluator
 from augworth.evaluate.sizes import linearity_pairs
+from augworth.pool.files import SampleFiles
 from augworth.store.records import ProbeRecord, Provenance, RunRecord, read_record, write_record
 from augworth.train.data import RunData
 from augworth.train.device import precision_of
 from augworth.train.loop import AUGMENTED, ORIGINAL, TRAIN
 from augworth.train.spec import ArmSpec, ArmTask, RunTask, probe_spec
+
+_COUNTED_SAMPLES = 4096
 
 
 def record_run(
@@ -50,7 +53,7 @@ def record_run(
         epochs=spec.recipe.epochs,
         steps=spec.steps(len(data.samples)),
         train_samples=len(data.samples),
-        distinct_variants=data.distinct_variants(),
+        distinct_variants=_distinct_variants(data),
         diverged=not results,
         loss_train=loss[TRAIN],
         loss_original=loss[ORIGINAL],
@@ -60,6 +63,19 @@ def record_run(
         **results,
     )
     write_record(run.path, record, arrays)
+
+
+def _distinct_variants(data: RunData) -> float:
+    """With ready-made variants it counts files, of which a sample may have fewer than k."""
+    spec = data.spec
+    if not (spec.augmentation and spec.augmentation.ties):
+        return data.distinct_variants()
+    files = SampleFiles(spec.augmentation.ties, data.samples, workers=1)
+    rows = np.arange(min(len(data.samples), _COUNTED_SAMPLES))
+    visits = data.schedule(np.arange(spec.recipe.epochs), rows)
+    visits = visits[visits.augmented & (files.counts[visits.row] > 0)]
+    met = np.unique([visits.epoch % spec.k % files.counts[visits.row], visits.row], axis=1)
+    return float(files.are_usable(*met).sum() / len(rows))
 
 
 def _as_recorded(curves: torch.Tensor) -> list[list[float | None]]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,16 @@ from augworth.config.schema import Config, Study
 from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
 from augworth.draw.ops.custom import settle_margins
+from augworth.draw.ops.files import FromFiles, split_files
 from augworth.errors import AugworthError
 from augworth.evaluate.sizes import DEAR_SAMPLES
 from augworth.plan.engines import Engine
+from augworth.plan.variant_files import unusable_files
 from augworth.pool.layout import PoolSpec
+from augworth.prepare.contents import notify
 from augworth.prepare.dataset import Dataset, DatasetInfo
+from augworth.prepare.variants.pixels import decoded_folder
+from augworth.prepare.variants.ties import FileSurvey, survey_files
 from augworth.render.spec import AugmentationSpec
 from augworth.store.base import default_block_size
 from augworth.store.identity import digest, slug
@@ -34,6 +39,8 @@ class SurveyedDataset:
     folds: int
     path: Path
     held_out: Path
+    file_surveys: dict[FromFiles, FileSurvey] = field(default_factory=dict, compare=False)
+    """Of the ready-made variants that the plan has looked at."""
 
     @cached_property
     def id(self) -> str:
@@ -75,6 +82,8 @@ class Arm:
     """For the baseline: the augmentations that it is measured under."""
     probe_ids: dict[tuple[str, int], str] = field(default_factory=dict)
     """The records of those measurements, by augmentation and seed."""
+    files: FileSurvey | None = None
+    """Its ready-made variants. `spec` covers only the first k of each sample, and its pools all."""
 
     @cached_property
     def calls_user_code(self) -> bool:
@@ -87,7 +96,8 @@ class Arm:
         spec = self.spec
         assert spec.augmentation is not None
         shape = spec.variant_shape(self.data.info.form)
-        augmentation = spec.augmentation.model_copy(update={"air_samples": None})
+        files = self.files.first(self.data.id) if self.files else None
+        augmentation = spec.augmentation.model_copy(update={"air_samples": None, "files": files})
         return PoolSpec(data=spec.data, train_size=spec.train_size, shape=shape, augmentation=augmentation)
 
     @cached_property
@@ -97,7 +107,9 @@ class Arm:
     @property
     def kept(self) -> list[Path]:
         """The folders, beside its pools, that hold what was dear to make for it."""
-        return [spec.kept for spec in (self.spec.augmentation, *self.probed.values()) if spec and spec.kept]
+        specs = list(filter(None, [self.spec.augmentation, *self.probed.values()]))
+        decoded = [decoded_folder(spec.ties, self.data.info.spec) for spec in specs if spec.ties]
+        return decoded + [spec.kept for spec in specs if spec.kept]
 
     def label(self, seed: int) -> str:
         regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
@@ -127,7 +139,12 @@ def _incompatibilities(config: Config, study: Study, data: SurveyedDataset) -> I
     form, available, classes = data.info.form, data.info.sizes["train"], data.info.classes
     context = OpContext(form.kind, form.shape, form.view, ())
     for name in [*study.augmentations, *filter(None, [study.base_augmentation])]:
-        if problem := incompatibility(config.ops(data.name)[name], context):
+        ops = config.ops(data.name)[name]
+        if problem := incompatibility(ops, context):
+            yield f"in the augmentation {name}, {problem}"
+        if name == study.base_augmentation and split_files(ops)[0]:
+            yield f"its base_augmentation {name} is drawn afresh, which `from_files` cannot be. Study it as an arm."
+        for problem in unusable_files(ops, study, data.source, form):
             yield f"in the augmentation {name}, {problem}"
     for name in study.models:
         if problem := config.models[name].source.incompatibility(form):
@@ -150,10 +167,33 @@ def expand(
     """The study's arms, with its own seeds unless others are given. `finished` holds the records' hashes."""
     arms = []
     for data in datasets:
+        _survey_files(config, study, [fold for fold in datasets if fold.name == data.name])
         own_seeds = range(data.info.fold or 0, study.most_seeds, data.folds) if seeds is None else seeds
         for model in study.models:
             arms += _ArmMaker(config, study, data, model, engine, own_seeds).arms(finished)
     return [arm for arm in arms if arm.run_ids]
+
+
+def _survey_files(config: Config, study: Study, folds: list[SurveyedDataset]) -> None:
+    """Once for all folds of a dataset."""
+    first = folds[0]
+    for name in study.augmentations:
+        files, _ = split_files(config.ops(first.name)[name])
+        if not files:
+            continue
+        if files not in first.file_surveys:
+            survey = survey_files(
+                files, first.source, [fold.info for fold in folds], config.results / "cache"
+            )
+            for remark in survey.remarks:
+                notify(remark)
+            for fold in folds:
+                fold.file_surveys[files] = survey
+        if max(study.k) > (most := first.file_surveys[files].most_k):
+            raise AugworthError(
+                f"k is {max(study.k)}, but in {name} most samples of {first.name} that have variants have no more "
+                f"than {most}. Lower k to {most}, or add files to {files.root}."
+            )
 
 
 class _ArmMaker:
@@ -194,7 +234,7 @@ class _ArmMaker:
     def _options(self, name: str) -> list[AugmentationSpec]:
         """The augmentation with each AIR sample that will do, the preferred one first."""
         study, data, spec = self._study, self._data, self._specify(name)
-        if spec.code and not study.mrr:
+        if spec.code and (spec.files or not study.mrr):
             variants = [data.id, data.source.train_size, bool(self._base), spec.spec()]
             spec = spec.model_copy(update={"kept": kept_folder(self._config.results, digest(variants))})
         bounds: list[int | None] = [None]
@@ -208,11 +248,19 @@ class _ArmMaker:
         return [spec.model_copy(update={"air_samples": bound}) for bound in binding]
 
     def _specify(self, name: str, *, on_top: bool = False) -> AugmentationSpec:
-        form, ops = self._data.info.form, self._config.ops(self._data.name)[name]
+        form, (_, ops) = self._data.info.form, split_files(self._config.ops(self._data.name)[name])
         # Under a base augmentation the others keep the stored shape, and it alone crops to the view.
         crops = on_top or not self._study.base_augmentation
         ops = settle_margins(ops, has_margin=crops and form.shape != form.view)
-        return AugmentationSpec.of(ops, self._engine.renderer, self._engine.device)
+        spec = AugmentationSpec.of(ops, self._engine.renderer, self._engine.device)
+        if survey := self._file_survey(name):
+            ties = self._config.results / "cache" / survey.ties
+            return spec.model_copy(update={"files": survey.everything, "ties": ties})
+        return spec
+
+    def _file_survey(self, name: str) -> FileSurvey | None:
+        files, _ = split_files(self._config.ops(self._data.name)[name])
+        return self._data.file_surveys[files] if files else None
 
     def _probe_ids(self, name: str, augmentation: AugmentationSpec) -> dict[tuple[str, int], str]:
         spec, run_ids = augmentation.spec(), self._baseline.run_ids
@@ -222,11 +270,17 @@ class _ArmMaker:
         study, recipe = self._study, self._recipe
         prob = None if study.lrr_originals == "append" else study.augment_prob
         lrr = {"regime": "lrr", "lrr_originals": study.lrr_originals, "augment_prob": prob}
-        regimes: list[dict[str, Any]] = [lrr | {"k": k} for k in sorted(study.k)]
+        arm = partial(self._arm, name, self._data.train_samples, recipe)
+        if survey := self._file_survey(name):
+            # A run is named after the files that it trains on, so further ones do not train it again.
+            first = partial(survey.first, self._data.id)
+            specs = {k: augmentation.model_copy(update={"files": first(k)}) for k in sorted(study.k)}
+            return [replace(arm(augmentation=spec, k=k, **lrr), files=survey) for k, spec in specs.items()]
+        arms = [arm(augmentation=augmentation, k=k, **lrr) for k in sorted(study.k)]
         if study.mrr:
-            regimes.append({"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob})
-        samples = self._data.train_samples
-        return [self._arm(name, samples, recipe, augmentation=augmentation, **keys) for keys in regimes]
+            mrr = {"regime": "mrr", "k": recipe.epochs, "augment_prob": study.augment_prob}
+            arms.append(arm(augmentation=augmentation, **mrr))
+        return arms
 
     def _scaled_baseline(self, fraction: float) -> Arm:
         """With as many steps as the baseline, so that only the amount of data differs."""

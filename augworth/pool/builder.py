@@ -46,7 +46,8 @@ class PoolBuilder:
             spec=spec.spec(),
             seed=task.seed,
             renderer=spec.augmentation.renderer,
-            originals=Path(os.path.relpath(task.base, task.path)).as_posix(),
+            originals=_relative(task.base, task.path),
+            ties=_relative(spec.augmentation.ties, task.path) if spec.augmentation.ties else None,
             classes=self._samples.base.attributes.facts.classes,
             form=SampleFormat(kind=form.kind, shape=spec.shape, view=form.view),
             samples=len(self._samples),
@@ -183,6 +184,10 @@ class PoolBuilder:
             return read_attributes(self._store)
         except DamagedError:
             return None
+
+
+def _relative(path: Path, pool: Path) -> str:
+    return Path(os.path.relpath(path, pool)).as_posix()
 
 
 def _count_whole(listed: dict[str, str], keys_of: Callable[[int], Iterable[str]]) -> int:

@@ -53,6 +53,8 @@ class PoolAttributes(Frozen):
     renderer: str
     originals: str
     """The base store, relative to the pool."""
+    ties: str | None = None
+    """For ready-made variants: the file that says where they are, relative to the pool."""
     classes: list[str]
     form: SampleFormat
     samples: int

@@ -170,7 +170,10 @@ class PoolReader:
                 "If you trust the pool, pass trust_code=True, or --trust-code on the command line."
             )
         augmentation.check_code()
-        spec = spec.model_copy(update={"augmentation": augmentation.migrated()})
+        ties = self._beside(attributes.ties) if attributes.ties else None
+        spec = spec.model_copy(
+            update={"augmentation": augmentation.migrated().model_copy(update={"ties": ties})}
+        )
         base = self._samples.base.path
         task = PoolTask(
             path=self.path,
@@ -185,7 +188,7 @@ class PoolReader:
     @cached_property
     def _samples(self) -> Samples:
         attributes = self.attributes
-        base = Path(os.path.normpath(self.path.absolute() / attributes.originals))
+        base = self._beside(attributes.originals)
         if not base.exists():
             raise AugworthError(
                 f"The originals of {self.path} are not at {base}. Copy them there, or run `augworth prepare`."
@@ -193,6 +196,9 @@ class PoolReader:
         return Samples(
             BaseStore(base), "train", self._block_cache, attributes.spec.get("train_size"), attributes.seed
         )
+
+    def _beside(self, relative: str) -> Path:
+        return Path(os.path.normpath(self.path.absolute() / relative))
 
     @cached_property
     def _mixes_labels(self) -> bool:

@@ -17,7 +17,7 @@ from augworth.store.code import fingerprint, is_unchanged
 Device = Literal["cpu", "cuda"]
 RendererName = Literal["cpu", "dali"]
 
-_PLACES = ("kept",)
+_PLACES = ("ties", "kept")
 
 
 class AugmentationSpec(Settings):
@@ -28,6 +28,10 @@ class AugmentationSpec(Settings):
     renderer: RendererName
     rendered_on: Device
     version: int
+    files: str | None = None
+    """A hash of the ready-made variants that `ops` act on in place of the originals."""
+    ties: Path | None = None
+    """The file that says where those are."""
     air_samples: int | None = None
     """AIR is measured on this many samples of each split; None is all. A pool's specification leaves it out."""
     kept: Path | None = None

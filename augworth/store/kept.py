@@ -12,7 +12,6 @@ import xxhash
 from filelock import FileLock
 
 _KEY_BYTES, _CHECKSUM_BYTES = 16, 8
-_FIRST_PIECE = 8
 _PIECE_SECONDS = 1
 """Pieces grow until they take this long, so a kill wastes little and a quick `make` is called seldom."""
 
@@ -35,7 +34,7 @@ class KeptSamples:
         self._lock = threading.Lock()
 
     def get(
-        self, keys: Sequence[str], make: Callable[[np.ndarray], np.ndarray], *, multiple: int = 1
+        self, keys: Sequence[str], make: Callable[[np.ndarray], np.ndarray], *, multiple: int
     ) -> np.ndarray:
         """The sample of each key. `make` is given the positions of some that are missing, a `multiple` at a time."""
         out = np.empty((len(keys), *self._shape), self._dtype)
@@ -50,7 +49,7 @@ class KeptSamples:
 
     def read_into(self, out: np.ndarray, keys: Sequence[str]) -> np.ndarray:
         """Fill in the samples that are kept and intact, and give the positions of the others."""
-        if not self.path.exists():
+        if not keys or not self.path.exists():
             return np.arange(len(keys))
         missing = []
         with self._lock, self.path.open("rb", buffering=0) as file:
@@ -93,7 +92,7 @@ def _header(hashed: bytes, values: bytes) -> bytes:
 
 def _timed_pieces(positions: np.ndarray, multiple: int) -> Iterator[np.ndarray]:
     """`positions` in pieces, which double while the caller takes little time over one."""
-    size = math.ceil(_FIRST_PIECE / multiple) * multiple
+    size = multiple
     while len(positions):
         started = time.monotonic()
         yield positions[:size]

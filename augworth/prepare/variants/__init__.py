@@ -1,0 +1,1 @@
+"""Ready-made variants: which sample each file belongs to, and its pixels."""
