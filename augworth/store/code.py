@@ -15,13 +15,17 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from augworth.errors import AugworthError
+from augworth.store import saved
 
 IMPORT_PATH = r"^\w+([.:]\w+)+$"
 _PACKAGE = Path(__file__).parents[1]
 _ERROR_LENGTH = 400
+_PICKLED_FILE = "<dynamic-code>"
+"""cloudpickle's name for the file of a function that it saved."""
 
 
 class UserCodeError(AugworthError):
@@ -39,10 +43,16 @@ def blaming(what: str) -> Iterator[None]:
         # Torch's own type for a GPU that is full, which has advice of its own.
         if type(error).__name__ == "OutOfMemoryError":
             raise
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if _is_users_file(Path(frame.filename))]
-        place = f" at {os.path.relpath(own[-1].filename)}, line {own[-1].lineno}" if own else ""
-        raise UserCodeError(f"{what}{place}: {_describe(error)}.") from error
+        raise UserCodeError(f"{what}{_place(error)}: {_describe(error)}.") from error
+
+
+def _place(error: BaseException) -> str:
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == _PICKLED_FILE:
+            return f" in {frame.name}, line {frame.lineno}"
+        if _is_users_file(Path(frame.filename)):
+            return f" at {os.path.relpath(frame.filename)}, line {frame.lineno}"
+    return ""
 
 
 def _describe(error: BaseException) -> str:
@@ -54,10 +64,9 @@ def _describe(error: BaseException) -> str:
 
 def load(path: str) -> Any:
     """What an import path names. Modules are looked for in the working folder first."""
-    _search_working_directory()
     with blaming(f"Cannot import {path}"):
         # `resolve_name` would hide an import that fails within a submodule behind "has no attribute".
-        for spec in _local_modules(path.partition(":")[0]):
+        for spec in local_modules(path.partition(":")[0]):
             importlib.import_module(spec.name)
         return pkgutil.resolve_name(path)
 
@@ -81,7 +90,12 @@ def is_unchanged(paths: list[str], marks: dict[str, str]) -> bool:
 def _fingerprint(path: str, content: Callable[[Path], bytes]) -> dict[str, str]:
     _search_working_directory()
     name = path.replace(":", ".")
-    top = name.partition(".")[0]
+    top, _, rest = name.partition(".")
+    hashes: dict[str, str] = {}
+    if top == saved.PACKAGE:
+        for imported in saved.imports_of(rest):
+            _hash_local(imported, content, hashes)
+        return hashes | {top: str(saved.FORMAT_VERSION)}
     spec = find_spec(top)
     if spec is None:
         raise AugworthError(
@@ -89,9 +103,18 @@ def _fingerprint(path: str, content: Callable[[Path], bytes]) -> dict[str, str]:
         )
     if _is_installed(spec):
         return {top: _version(top)}
-    hashes: dict[str, str] = {}
     _hash_local(name, content, hashes)
     return hashes
+
+
+def is_users_module(module: ModuleType | None) -> bool:
+    """Whether it is made of the user's own Python files, and so may be edited without a new version."""
+    attributes = vars(module) if isinstance(module, ModuleType) else {}
+    if file := attributes.get("__file__"):
+        return file.endswith(".py") and _is_users_file(Path(file))
+    # A folder without `__init__.py` is a package too.
+    spec = attributes.get("__spec__")
+    return bool(spec and spec.submodule_search_locations and not _is_installed(spec))
 
 
 def _search_working_directory() -> None:
@@ -105,15 +128,16 @@ def _is_installed(spec: ModuleSpec) -> bool:
     return _is_in_library(Path(spec.origin or next(iter(spec.submodule_search_locations or ()))))
 
 
+@functools.cache
 def _is_in_library(file: Path) -> bool:
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return True
     folders = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"), str(_PACKAGE))
-    return any(map(file.is_relative_to, folders)) or bool(
-        {"site-packages", "dist-packages"} & set(file.parts)
-    )
+    return any(map(file.is_relative_to, folders))
 
 
 def _is_users_file(file: Path) -> bool:
-    return file.is_file() and not _is_in_library(file)
+    return not _is_in_library(file) and file.is_file()
 
 
 @functools.cache
@@ -127,8 +151,9 @@ def _version(top: str) -> str:
     return version.partition("+")[0]
 
 
-def _local_modules(name: str) -> Iterator[ModuleSpec]:
+def local_modules(name: str) -> Iterator[ModuleSpec]:
     """The packages and the module along a dotted name. `find_spec` alone would run the packages."""
+    _search_working_directory()
     top, *rest = name.split(".")
     spec = find_spec(top) if top != "__main__" else None
     if spec is None or _is_installed(spec):
@@ -144,13 +169,13 @@ def _local_modules(name: str) -> Iterator[ModuleSpec]:
 
 
 def _hash_local(name: str, content: Callable[[Path], bytes], hashes: dict[str, str]) -> None:
-    for spec in _local_modules(name):
+    for spec in local_modules(name):
         if spec.name in hashes or spec.origin is None:
             continue
         file = Path(spec.origin)
         hashes[spec.name] = hashlib.sha256(content(file)).hexdigest()[:16]
         if file.suffix == ".py":
-            for imported in _imports(_parse(file), spec):
+            for imported in _imports(parse(file), spec):
                 _hash_local(imported, content, hashes)
 
 
@@ -159,10 +184,10 @@ def _bytes(file: Path) -> bytes:
 
 
 def _meaning(file: Path) -> bytes:
-    return ascii(_plain(_parse(file))).encode() if file.suffix == ".py" else _bytes(file)
+    return ascii(_plain(parse(file))).encode() if file.suffix == ".py" else _bytes(file)
 
 
-def _parse(file: Path) -> ast.Module:
+def parse(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes())
     except SyntaxError as error:
