@@ -1,9 +1,11 @@
 """Starting each job once those that it waits for are done and there is room for it."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 from filelock import Timeout
@@ -20,8 +22,12 @@ from augworth.jobs.tables import study_lock
 from augworth.plan.cost import MB
 from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.plan.plan import Plan, PlannedStudy
+from augworth.store.code import is_users_module
 
 _JOBS_PER_CORE, _SHORTEST_JOB_SECONDS = 12, 0.1
+# Each such job builds its backbone anew.
+_SHORTEST_FROZEN_JOB_SECONDS = 5
+_code_run_here: dict[str, str] = {}
 
 
 def run(
@@ -34,8 +40,8 @@ def run(
 ) -> int:
     """Do all that the plan has left, rounds, tables and report included, and return the number of jobs.
 
-    `cores=1` works in this process. `stage` may instead be `prepare`, `pool` or `report`. `before_round` gets a
-    study's name whenever a round of it has ended, before `plan.next_round` is asked for another.
+    `cores=1` works in this process if it can. `stage` may instead be `prepare`, `pool` or `report`.
+    `before_round` gets a study's name whenever a round of it has ended, before the plan is asked for another.
     """
     if cores is not None and cores < 1:
         raise AugworthError(f"`cores` should be at least 1, not {cores}.")
@@ -55,7 +61,7 @@ def run(
         if schedule.jobs:
             display = stack.enter_context(Display(plan, shown=progress))
             runner = _Runner(schedule, display, before_round if stage == "train" else None)
-            if cores == 1:
+            if cores == 1 and _can_run_here(_users_code(plan)):
                 runner.in_this_process()
             else:
                 runner.on_workers()
@@ -86,13 +92,16 @@ class _LocalSchedule(Schedule):
 
     def _target_seconds(self, study: PlannedStudy) -> float:
         usual = super()._target_seconds(study)
-        # Runs that train side by side take as long however few they are.
-        groups = [run.seconds() * width for run in study.pending if (width := run.arm.spec.side_by_side) > 1]
         if study.engine.device == "cuda" or self.cores == 1:
             return usual
+        share = study.seconds / (_JOBS_PER_CORE * self.cores)
+        if any(arm.spec.model.is_frozen for arm in study.arms):
+            return min(usual, study.seconds / self.cores, max(share, _SHORTEST_FROZEN_JOB_SECONDS)) or usual
+        # Runs that train side by side take as long however few they are.
+        groups = [run.seconds() * width for run in study.pending if (width := run.arm.spec.side_by_side) > 1]
         if groups:
             return min(usual, max(study.seconds / self.cores, *groups))
-        return min(usual, max(study.seconds / (_JOBS_PER_CORE * self.cores), _SHORTEST_JOB_SECONDS))
+        return min(usual, max(share, _SHORTEST_JOB_SECONDS))
 
 
 class _Runner:
@@ -191,6 +200,23 @@ class _Runner:
 
     def _threads(self, job: Job) -> int:
         return min(job.threads, self._schedule.cores)
+
+
+def _can_run_here(code: dict[str, str]) -> bool:
+    """Training needs the main thread's signals, and Python would not import an edited module again."""
+    started = psutil.Process().create_time()
+    for name, mark in code.items():
+        if name in _code_run_here:
+            if _code_run_here[name] != mark:
+                return False
+        elif is_users_module(module := sys.modules.get(name)) and _modified(module) > started:
+            return False
+    _code_run_here.update(code)
+    return threading.current_thread() is threading.main_thread()
+
+
+def _modified(module: object) -> float:
+    return Path(vars(module)["__file__"]).stat().st_mtime
 
 
 def _users_code(plan: Plan) -> dict[str, str]:

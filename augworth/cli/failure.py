@@ -1,3 +1,0 @@
-from augworth.jobs.failure import explain
-
-__all__ = ["explain"]
