@@ -4,17 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from augworth.analyse.answers.own_scores import verdicts
     from augworth.analyse.worth import worth
+    from augworth.api.calls import choose, compare
     from augworth.api.pool import open_pool
+    from augworth.api.result import Result, load
     from augworth.errors import AugworthError
     from augworth.evaluate.invariance import air
 
-__all__ = ["AugworthError", "air", "open_pool", "worth"]
+__all__ = ["AugworthError", "Result", "air", "choose", "compare", "load", "open_pool", "verdicts", "worth"]
 
 _HOMES = {
     "AugworthError": "errors",
+    "Result": "api.result",
     "air": "evaluate.invariance",
+    "choose": "api.calls",
+    "compare": "api.calls",
+    "load": "api.result",
     "open_pool": "api.pool",
+    "verdicts": "analyse.answers.own_scores",
     "worth": "analyse.worth",
 }
 

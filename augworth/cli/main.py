@@ -1,6 +1,7 @@
 """The commands and their arguments. Each imports what it needs when it runs, so that help is instant."""
 
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,8 @@ import typer
 from augworth.jobs.failure import explain, noting_failure
 
 app = typer.Typer(
-    help="What is a data augmentation worth? Run studies with `snakemake --cores all`.",
+    help="What is a data augmentation worth? `augworth choose DATA` finds one for your data, "
+    "and `snakemake --cores all` runs studies.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -25,6 +27,57 @@ Log = Annotated[Path, typer.Option(help="For warnings, and the cause of a failur
 PoolPath = Annotated[
     Path, typer.Argument(help="A pool: results/pools/<dataset>/<augmentation>-<hash>/seed-<n>.zarr")
 ]
+
+
+@app.command()
+def choose(
+    data: Annotated[
+        str,
+        typer.Argument(help="A folder of images or sound with a folder a class, a label list, or an .npz."),
+    ],
+    test: Annotated[str | None, typer.Option(help="Held-out data, if DATA has none.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="A name of the config, torchvision or timm, or an import path. By default small_cnn."
+        ),
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(help="The time to take; by default 10.")] = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Or the runs to train, the confirmation's included.")
+    ] = None,
+    size: Annotated[int | None, typer.Option(help="The side that images are resized to.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="By default they follow the size of the data.")] = None,
+    pretrained: Annotated[
+        bool | None, typer.Option(help="By default, if a timm name ends in its weights, as .a1_in1k.")
+    ] = None,
+    frozen: Annotated[bool, typer.Option("--frozen", help="Train only a pretrained model's head.")] = False,
+    labels: Annotated[str | None, typer.Option(help="A label list for the files of DATA.")] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="The folder for all output; by default results.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The study's name; by default that of DATA.")] = None,
+    cores: Cores = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", help="Any key of the config, such as fit=pad or train.lr=0.01; may be repeated."
+        ),
+    ] = None,
+) -> None:
+    """Find the best augmentation for DATA, say what it gains, and write it as choice.py. It needs no config."""
+    how = {"name": name, "cores": cores, "runs": runs, "minutes": minutes, "started": time.monotonic()}
+    from augworth.cli.choose import run_choose
+
+    options = {
+        "size": size,
+        "pretrained": pretrained,
+        "frozen": frozen or None,
+        "labels": labels,
+        "results": results,
+    }
+    assignments = [*(settings or ()), *([] if epochs is None else [f"train.epochs={epochs}"])]
+    run_choose(data, test, model, options, assignments, **how)
 
 
 @app.command()
