@@ -36,6 +36,19 @@ def inspect_pool(path: Path, sheet: Path | None) -> None:
     with atomic_write(sheet) as file:
         figure.savefig(file, format=sheet.suffix[1:] or "png")
     print(f"\ncontact sheet: {sheet}")
+    # Rendering a `call` would run the code that the pool names.
+    if pool.is_audible and not attributes.spec["augmentation"]["code"]:
+        _save_sound(pool, sheet.with_suffix(".wav"))
+
+
+def _save_sound(pool: Pool, path: Path) -> None:
+    import soundfile
+
+    variants = (None, *range(min(pool.k, _SUMMARISED_VARIANTS)))
+    waves, rates = zip(*(pool.listen(variant, 0) for variant in variants), strict=True)
+    with atomic_write(path) as file:
+        soundfile.write(file, np.concatenate(waves), rates[0], "FLOAT", format="WAV")
+    print(f"the first clip, then its variants: {path}")
 
 
 def _summarise_draws(pool: Pool) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from augworth.draw.op import Draws, Op, OpContext, random_integer
 from augworth.draw.ops.custom import calls, takes_margin
-from augworth.draw.ops.files import misplaced_files
 from augworth.draw.primitives import IDENTITY, Mix, Primitive, Warp, fold
 from augworth.draw.samples import Samples
 from augworth.draw.uniforms import Stream, as_unit, keys_for, keys_for_each, shuffled, uniforms
@@ -30,7 +29,7 @@ def incompatibility(ops: Sequence[Op], context: OpContext) -> str | None:
             return f"`{choice.name}` is for {' and '.join(choice.kinds)} data, not {context.kind}. Use another op."
         if problem := choice.incompatibility(context):
             return f"{choice.name}: {problem}."
-    return misplaced_files(ops)
+    return None
 
 
 class _PlacedOp(NamedTuple):

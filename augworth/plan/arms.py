@@ -9,9 +9,10 @@ from typing import Any
 
 from augworth.config.schema import Config, Study
 from augworth.draw.augmentation import incompatibility
-from augworth.draw.op import OpContext
+from augworth.draw.op import Op, OpContext
 from augworth.draw.ops.custom import settle_margins
-from augworth.draw.ops.files import FromFiles, split_files
+from augworth.draw.ops.files import FromFiles, misplaced_files, split_files
+from augworth.draw.sound.planning import order_problem, settle_waveforms
 from augworth.errors import AugworthError
 from augworth.evaluate.sizes import DEAR_SAMPLES
 from augworth.plan.engines import Engine
@@ -85,10 +86,20 @@ class Arm:
     files: FileSurvey | None = None
     """Its ready-made variants. `spec` covers only the first k of each sample, and its pools all."""
 
+    @property
+    def rendered(self) -> list[AugmentationSpec]:
+        """The augmentations that its runs train with, or are measured under."""
+        return list(
+            filter(None, [self.spec.augmentation, self.spec.base_augmentation, *self.probed.values()])
+        )
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return [op for spec in self.rendered for op in spec.ops]
+
     @cached_property
     def calls_user_code(self) -> bool:
-        specs = [self.spec.augmentation, self.spec.base_augmentation, *self.probed.values()]
-        return any(spec.code for spec in specs if spec)
+        return any(spec.code for spec in self.rendered)
 
     @cached_property
     def pool(self) -> PoolSpec:
@@ -107,9 +118,8 @@ class Arm:
     @property
     def kept(self) -> list[Path]:
         """The folders, beside its pools, that hold what was dear to make for it."""
-        specs = list(filter(None, [self.spec.augmentation, *self.probed.values()]))
-        decoded = [decoded_folder(spec.ties, self.data.info.spec) for spec in specs if spec.ties]
-        return decoded + [spec.kept for spec in specs if spec.kept]
+        decoded = [decoded_folder(spec.ties, self.data.info.spec) for spec in self.rendered if spec.ties]
+        return decoded + [spec.kept for spec in self.rendered if spec.kept]
 
     def label(self, seed: int) -> str:
         regime = {"none": "", "lrr": f"-k{self.spec.k}", "mrr": "-mrr"}[self.spec.regime]
@@ -248,10 +258,14 @@ class _ArmMaker:
         return [spec.model_copy(update={"air_samples": bound}) for bound in binding]
 
     def _specify(self, name: str, *, on_top: bool = False) -> AugmentationSpec:
-        form, (_, ops) = self._data.info.form, split_files(self._config.ops(self._data.name)[name])
+        form, (files, ops) = self._data.info.form, split_files(self._config.ops(self._data.name)[name])
         # Under a base augmentation the others keep the stored shape, and it alone crops to the view.
         crops = on_top or not self._study.base_augmentation
         ops = settle_margins(ops, has_margin=crops and form.shape != form.view)
+        ops = settle_waveforms(ops, form.kind, self._config.results / "cache")
+        # Only now is it known which of users' transforms take the waveform.
+        if problem := order_problem(ops, on_top=on_top) or misplaced_files([*filter(None, [files]), *ops]):
+            raise AugworthError(f"In the augmentation {name}, {problem}")
         spec = AugmentationSpec.of(ops, self._engine.renderer, self._engine.device)
         if survey := self._file_survey(name):
             ties = self._config.results / "cache" / survey.ties

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from augworth.config.schema import Study
 from augworth.draw.op import Op
-from augworth.draw.ops.files import split_files
+from augworth.draw.ops.files import misplaced_files, split_files
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.variants.pixels import can_decode
 from augworth.store.base import SampleFormat
@@ -12,6 +12,7 @@ from augworth.store.base import SampleFormat
 
 def unusable_files(ops: Sequence[Op], study: Study, dataset: Dataset, form: SampleFormat) -> Iterator[str]:
     """Why the files cannot be used, as far as that shows without looking at them."""
+    yield from filter(None, [misplaced_files(ops)])
     files, _ = split_files(ops)
     if not files:
         return

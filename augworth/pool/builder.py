@@ -143,6 +143,10 @@ class PoolBuilder:
             for file in unfinished.parent.glob(f"{unfinished.stem}.*"):
                 file.unlink(missing_ok=True)
 
+    def waveforms(self, variants: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, int]:
+        """Those variants as sound, with the sample rate."""
+        return self._renderer.waveforms(self._augmentation, variants, rows)
+
     def _block(self, index: Index) -> np.ndarray:
         return self._renderer.block_cache.get_or_load((self.task.path, index), lambda: self._read("x", index))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from augworth.draw.ops.waveform import on_waveform
 from augworth.draw.samples import Samples, centre
 from augworth.errors import AugworthError, DamagedError
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolSpec, PoolTask, read_attributes
@@ -18,6 +19,7 @@ from augworth.pool.order import WINDOW_BLOCKS, window_rows
 from augworth.store.base import BaseStore
 from augworth.store.block_cache import BlockCache, gather
 from augworth.store.chunks import ArrayLayout, Index, Store
+from augworth.store.waveforms import Waveforms
 
 if TYPE_CHECKING:
     import torch
@@ -93,6 +95,26 @@ class PoolReader:
         return with_soft_labels(
             batches, self.label, self.partner[variant], self.weight[variant], len(self.classes)
         )
+
+    def listen(self, variant: int | None, sample: int) -> tuple[np.ndarray, int]:
+        """A variant's waveform and its sample rate; the original's if `variant` is None.
+
+        It is rendered anew, up to where the spectrogram is taken: masks and mixing cannot be heard.
+        """
+        if not self.is_audible:
+            raise AugworthError(f"{self.path} has no op on the waveform, so its variants have no sound.")
+        rows = np.arange(len(self))[[sample]]
+        if variant is None:
+            waveforms = Waveforms(self._samples.base)
+            waves = waveforms.take("train", self._samples.stored_rows[rows])
+            return waves[0], waveforms.attributes.sound.sample_rate
+        waves, rate = self.builder.waveforms(np.arange(self.k)[[variant]], rows)
+        return waves[0], rate
+
+    @property
+    def is_audible(self) -> bool:
+        """Whether `listen` has anything to play."""
+        return any(map(on_waveform, PoolSpec.model_validate(self.attributes.spec).augmentation.ops))
 
     def to_xarray(self) -> "xarray.Dataset":
         """The stored arrays, lazily through Dask."""

@@ -252,7 +252,7 @@ def test_what_files_cannot_do_is_refused(ops, study, message):
 
 
 def test_no_op_on_the_waveform_can_follow_files():
-    write_files(Path("birds"), {f"{n % 2}/{n}.wav": clip(n % 2, n, 0.1) for n in range(10)})
+    write_files(Path("birds"), {f"{n % 2}/{n}.wav": clip(n % 2, n, 0.2) for n in range(10)})
     sounds = {"datasets": {"birds": {"type": "audio_folder", "path": "birds"}}}
     with pytest.raises(AugworthError, match="no op on the waveform"):
         plan(settings(files("gain")) | sounds)
