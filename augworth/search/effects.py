@@ -52,9 +52,14 @@ class Prior:
     """An op's own effect spreads by `own`, and by this for the accuracy that a baseline loses under it."""
     variety: tuple[float, float] = (0.15, 0.1)
     """For predictions that change at no loss of accuracy: an invariance that the model lacks."""
-    shift: tuple[float, float] = (0.0, 0.15)
-    excess: tuple[float, float] = (-0.08, 0.08)
+    shift: tuple[float, float] = (-0.05, 0.1)
+    """For the accuracy that a baseline loses."""
+    asymmetry: tuple[float, float] = (-0.3, 0.15)
+    """For what it loses under a flip. That has no mild form, and costs nothing where the data is symmetric."""
+    excess: tuple[float, float] = (-0.12, 0.1)
+    """For the square of all that changes: too much at once is not learned in time."""
     breadth: tuple[float, float] = (0.03, 0.03)
+    """For having all of TrivialAugment's ops, and less for few."""
     family: float = 0.04
     seed: float = 0.03
     misfit: float = 0.25
@@ -112,6 +117,7 @@ class Effects:
         terms = [
             Term(load @ np.maximum(self.air - self.loss, 0), *prior.variety),
             Term(load @ self.loss, *prior.shift),
+            Term(load @ (self.loss * [knob.mirrors for knob in knobs]), *prior.asymmetry),
             Term((load @ self.air) ** 2, *prior.excess),
             Term(np.log1p(members) / np.log(14), *prior.breadth),
         ]

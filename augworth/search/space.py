@@ -34,6 +34,7 @@ class Knob:
     is_member: bool = False
     """Whether it is among TrivialAugment's ops, of which a variant gets one."""
     mixes: bool = False
+    mirrors: bool = False
 
 
 class Space:
@@ -93,8 +94,8 @@ def _image_knobs(form: SampleFormat) -> list[Knob]:
     is_large = side >= _SMALLEST_ZOOMED_SIDE
     knobs = [
         _plain("random_resized_crop", {"scale": [0.5, 1]}, default=int(is_large)),
-        _plain("flip", {}, default=1),
-        _plain("vertical flip", {"direction": "vertical"}, op="flip"),
+        _plain("flip", {}, default=1, mirrors=True),
+        _plain("vertical flip", {"direction": "vertical"}, op="flip", mirrors=True),
         _plain("translate", {}, default=int(not is_large)),
     ]
     if form.view[-1] in (1, 3):

@@ -4,6 +4,7 @@ Each round is a function of the earlier rounds' outcomes, and not of the budget.
 and a larger budget reuses every run.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class Search:
         # Of NumPy's generators, only this one promises the same numbers in every release.
         random = np.random.RandomState(self._rounds)
         size = 2 * SEARCH_FOLDS * 2 ** (self._rounds // _ROUNDS_PER_DOUBLING)
-        policies = [self._promising(random) for _ in range(size)] if self._rounds else self._opening(random)
+        policies = [self._promising(random) for _ in range(size)] if self._rounds else self._opening()
         first = _FIRST_SEED + self._rounds * SEARCH_FOLDS
         trials: list[Trial] = []
         for number, policy in enumerate(policies):
@@ -94,21 +95,24 @@ class Search:
             for (knob, gain, spread), loss in zip(estimates, effects.loss, strict=True)
         ]
 
-    def _opening(self, random: np.random.RandomState) -> list[Policy]:
-        """On each fold a baseline, and the default with or without what most often destroys labels."""
-        space, policies = self._space, []
-        for fold in range(SEARCH_FOLDS):
-            without = {"flip"} if fold % 2 else set()
-            policies += [
-                space.none,
-                tuple(0 if knob.name in without else knob.default for knob in space.knobs),
-            ]
-        return policies
+    def _opening(self) -> list[Policy]:
+        """On each fold a baseline, beside the default, one of its two halves, or a mild form of it that mixes."""
+        knobs = self._space.knobs
+        mixer = next(knob for knob in reversed(knobs) if knob.mixes)
+        others = [
+            self._space.default,
+            tuple(0 if knob.family else knob.default for knob in knobs),
+            tuple(knob.default if knob.family else 0 for knob in knobs),
+            tuple(int(knob is mixer or (knob.default > 0 and not knob.mirrors)) for knob in knobs),
+        ]
+        return [policy for other in others for policy in (self._space.none, other)]
 
     def _promising(self, random: np.random.RandomState) -> Policy:
         """Thompson sampling: the best policy if a draw from the posterior were the truth."""
         coefficients = self._effects.draw(random, _BOLDNESS)
-        return self._climb(lambda policies: self._effects.gains(policies, coefficients))
+        gains = functools.partial(self._effects.gains, coefficients=coefficients)
+        best = self._climb(gains)
+        return best if gains(np.array([best]))[0] > 0 else self._space.none
 
     def _climb(self, value: Callable[[np.ndarray], np.ndarray]) -> Policy:
         """Turn one knob at a time, from the default and from no augmentation, while `value` rises."""
