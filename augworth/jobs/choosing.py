@@ -1,6 +1,6 @@
 """Doing a study that chooses on this machine, within a number of runs or of minutes."""
 
-import time
+from time import monotonic
 
 from joblib import cpu_count
 
@@ -34,7 +34,7 @@ def choose(
 
     They count from `started`, a `time.monotonic()`, or else from now.
     """
-    started = started or time.monotonic()
+    started = started or monotonic()
     plan = Plan(config, [study])
     if minutes is None:
         local.run(plan, cores=cores, progress=progress)
@@ -64,10 +64,10 @@ class _Clock:
             done = planned.runs - planned.to_train
             self._refuse_if_hopeless(done, run_seconds)
             plan.reconfigure(_with_runs(plan.config, study, self._affordable(done, run_seconds)))
-        self._round_started = time.monotonic()
+        self._round_started = monotonic()
 
     def after_round(self, name: str) -> None:
-        planned, now = self._plan.study(name), time.monotonic()
+        planned, now = self._plan.study(name), monotonic()
         if planned.to_train and not planned.outline.search:
             run_seconds = (now - self._round_started) / planned.to_train
             self._plan.config = _with_runs(
@@ -78,13 +78,13 @@ class _Clock:
     def _affordable(self, done: int, run_seconds: float) -> int:
         """The largest budget that fits, or else the smallest that keeps the search's `done` runs."""
         budgets = [runs for runs in range(FEWEST_RUNS, self._most_runs + 1) if self._split(runs)[0] >= done]
-        left = _USABLE_SHARE * (self._deadline - time.monotonic())
+        left = _USABLE_SHARE * (self._deadline - monotonic())
         fitting = [runs for runs in budgets if self._seconds(runs, done, run_seconds) <= left]
         return max(fitting, default=min(budgets, default=self._most_runs))
 
     def _refuse_if_hopeless(self, done: int, run_seconds: float) -> None:
         needed = self._seconds(FEWEST_RUNS, min(done, self._split(FEWEST_RUNS)[0]), run_seconds)
-        if needed > self._deadline - time.monotonic():
+        if needed > self._deadline - monotonic():
             raise AugworthError(
                 f"Even a search of {FEWEST_RUNS} runs would take about {needed / 60 + 1:.0f} minutes here. "
                 "Give it those, or use smaller samples, a smaller model or fewer epochs."
