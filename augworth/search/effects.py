@@ -5,7 +5,6 @@ serves easy and hard tasks. Near 50%, an angle of 0.02 is a point.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -41,41 +40,35 @@ class Term(NamedTuple):
     spread: float
 
 
-@dataclass(frozen=True)
-class Prior:
-    """What is expected before any run, as angles."""
+# Priors, as angles: a mean and a standard deviation, or the latter alone. They were set on 16×16 digits and CIFAR-100.
+_VARIETY = 0.15, 0.1
+"""For predictions that change at no loss of accuracy: an invariance that the model lacks."""
+_SHIFT = -0.05, 0.1
+"""For the accuracy that a baseline loses."""
+_ASYMMETRY = -0.3, 0.15
+"""For what it loses under a flip, which has no mild form, and costs nothing where the data is symmetric."""
+_EXCESS = -0.12, 0.1
+"""For the square of all that changes: too much at once is not learned in time."""
+_BREADTH = 0.03, 0.03
+"""For having all of TrivialAugment's ops, and less for fewer."""
+_IN_DEFAULT, _NOT_IN_DEFAULT = 0.02, -0.01
+_OWN, _FAMILY, _PER_LOSS = 0.02, 0.04, 0.3
+"""An op or family may do anything beyond that, the more so the more a baseline loses under it."""
 
-    default: float = 0.02
-    """For an op of the strong default, and half as much against any other."""
-    own: float = 0.02
-    own_per_loss: float = 0.3
-    """An op's own effect spreads by `own`, and by this for the accuracy that a baseline loses under it."""
-    variety: tuple[float, float] = (0.15, 0.1)
-    """For predictions that change at no loss of accuracy: an invariance that the model lacks."""
-    shift: tuple[float, float] = (-0.05, 0.1)
-    """For the accuracy that a baseline loses."""
-    asymmetry: tuple[float, float] = (-0.3, 0.15)
-    """For what it loses under a flip. That has no mild form, and costs nothing where the data is symmetric."""
-    excess: tuple[float, float] = (-0.12, 0.1)
-    """For the square of all that changes: too much at once is not learned in time."""
-    breadth: tuple[float, float] = (0.03, 0.03)
-    """For having all of TrivialAugment's ops, and less for few."""
-    family: float = 0.04
-    seed: float = 0.03
-    misfit: float = 0.25
-
-
-PRIOR = Prior()
-_MILD_INTENSITY = 0.45
+_ALL_MEMBERS = 13
+_MILD_LOAD = 0.45
 _TAIL_DEGREES, _REFITS = 3, 6
-_FOLD_SPREAD, _RUN_NOISE, _DISAGREEMENT = 1.0, 0.025, 0.5
+_FOLD_SPREAD, _SEED_SPREAD, _RUN_SPREAD = 1.0, 0.03, 0.025
+_UNSHARED_NOISE = 0.5
+"""The share of a held-out set's sampling variance that two runs on it do not have in common."""
+_MISFIT = 0.25
 
 
 class Effects:
     """The posterior of each policy's gain over no augmentation."""
 
-    def __init__(self, space: Space, outcomes: Sequence[Outcome], prior: Prior = PRIOR) -> None:
-        self._space, self._prior = space, prior
+    def __init__(self, space: Space, outcomes: Sequence[Outcome]) -> None:
+        self._space = space
         measured = [outcome.reactions for outcome in outcomes if outcome.reactions]
         reactions = np.mean(measured, axis=0) if measured else np.zeros((len(space.knobs), 2))
         self.air, self.loss = np.maximum(reactions, 0).T
@@ -90,9 +83,9 @@ class Effects:
         differences = self._columns(policies) - self._columns(np.array([against]))
         return np.asarray(np.linalg.norm(differences @ self._root, axis=1))
 
-    def draw(self, random: np.random.RandomState, boldness: float) -> np.ndarray:
-        """Coefficients from the posterior, with its spread times `boldness`."""
-        return np.asarray(self._mean + boldness * self._root @ random.standard_normal(len(self._mean)))
+    def draw(self, random: np.random.RandomState) -> np.ndarray:
+        """Coefficients from the posterior."""
+        return np.asarray(self._mean + self._root @ random.standard_normal(len(self._mean)))
 
     def points(self, gain: float) -> float:
         """A gain in points of the score."""
@@ -105,7 +98,7 @@ class Effects:
         return np.stack([term.values for term in self._terms(policies)], axis=1)
 
     def _terms(self, policies: np.ndarray) -> list[Term]:
-        knobs, prior = self._space.knobs, self._prior
+        knobs = self._space.knobs
         is_on = policies > 0
         is_full = policies == [len(knob.levels) for knob in knobs]
         is_member = np.array([knob.is_member for knob in knobs])
@@ -113,22 +106,22 @@ class Effects:
         entries = is_on * [len(knob.levels[0]) if knob.is_member else 0 for knob in knobs]
         members = entries.sum(axis=1)
         dose = np.where(is_member, entries / (1 + members[:, None]), is_on)
-        load = dose * np.where(is_full, 1, _MILD_INTENSITY)
+        load = dose * np.where(is_full, 1, _MILD_LOAD)
         terms = [
-            Term(load @ np.maximum(self.air - self.loss, 0), *prior.variety),
-            Term(load @ self.loss, *prior.shift),
-            Term(load @ (self.loss * [knob.mirrors for knob in knobs]), *prior.asymmetry),
-            Term((load @ self.air) ** 2, *prior.excess),
-            Term(np.log1p(members) / np.log(14), *prior.breadth),
+            Term(load @ np.maximum(self.air - self.loss, 0), *_VARIETY),
+            Term(load @ self.loss, *_SHIFT),
+            Term(load @ (self.loss * [knob.mirrors for knob in knobs]), *_ASYMMETRY),
+            Term((load @ self.air) ** 2, *_EXCESS),
+            Term(np.log1p(members) / np.log1p(_ALL_MEMBERS), *_BREADTH),
         ]
         for family in sorted({knob.family for knob in knobs} - {""}):
             belongs = np.array([knob.family == family for knob in knobs])
-            terms.append(Term(dose @ belongs, 0, prior.family))
-            terms.append(Term(load @ (belongs * self.loss), 0, prior.own_per_loss))
+            terms.append(Term(dose @ belongs, 0, _FAMILY))
+            terms.append(Term(load @ (belongs * self.loss), 0, _PER_LOSS))
         for number, knob in enumerate(knobs):
-            spread = prior.own + prior.own_per_loss * self.loss[number]
-            mean = 0 if knob.is_member else prior.default if knob.default else -prior.default / 2
-            terms.append(Term(dose[:, number], mean, prior.own))
+            spread = _OWN + _PER_LOSS * self.loss[number]
+            mean = 0 if knob.is_member else _IN_DEFAULT if knob.default else _NOT_IN_DEFAULT
+            terms.append(Term(dose[:, number], mean, _OWN))
             terms.append(Term(load[:, number], 0, spread))
         return terms
 
@@ -139,8 +132,8 @@ class Effects:
         angles = 2 * np.arcsin(np.sqrt(scores))
         terms, columns = self._terms(policies), self._columns(policies)
         means, usual = (np.array([getattr(term, key) for term in terms]) for key in ("mean", "spread"))
-        shared = _FOLD_SPREAD**2 * (folds[:, None] == folds) + self._prior.seed**2 * (seeds[:, None] == seeds)
-        noise = _RUN_NOISE**2 + _DISAGREEMENT / held_out
+        shared = _FOLD_SPREAD**2 * (folds[:, None] == folds) + _SEED_SPREAD**2 * (seeds[:, None] == seeds)
+        noise = _RUN_SPREAD**2 + _UNSHARED_NOISE / held_out
         centre, variances, misfit = angles.mean(), usual**2, np.zeros(len(angles))
         for _ in range(_REFITS):
             precision = np.linalg.inv(shared + np.diag(noise + misfit**2))
@@ -151,6 +144,6 @@ class Effects:
             variances = (_TAIL_DEGREES * usual**2 + surprise) / (_TAIL_DEGREES + 1)
             # Far below the best, effects no longer add up: chance is a floor.
             fitted = columns @ self._mean
-            misfit = self._prior.misfit * (fitted.max() - fitted)
+            misfit = _MISFIT * (fitted.max() - fitted)
         self._root = np.linalg.cholesky(covariance)
         self._baseline = float(np.average(angles - fitted, weights=1 / (noise + misfit**2)))

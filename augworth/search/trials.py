@@ -20,10 +20,9 @@ _FIRST_SEED = 1000
 """Far above the confirmation's, so that those are new."""
 _RUNS_PER_CONFIRMING_SEED, _FEWEST_CONFIRMING_SEEDS = 8, 3
 _ROUNDS_PER_DOUBLING = 4
-_CAUTION = 0.5
+_CAUTION = 0.3
 """How many standard deviations of its lead over the default a policy forfeits."""
 _SURE_DEVIATIONS, _DESTRUCTIVE_LOSS = 2, 0.1
-_BOLDNESS = 1.0
 
 
 class Trial(NamedTuple):
@@ -109,7 +108,7 @@ class Search:
 
     def _promising(self, random: np.random.RandomState) -> Policy:
         """Thompson sampling: the best policy if a draw from the posterior were the truth."""
-        coefficients = self._effects.draw(random, _BOLDNESS)
+        coefficients = self._effects.draw(random)
         gains = functools.partial(self._effects.gains, coefficients=coefficients)
         best = self._climb(gains)
         return best if gains(np.array([best]))[0] > 0 else self._space.none
