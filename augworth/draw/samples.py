@@ -60,6 +60,8 @@ class Samples:
 
     def locate(self, rows: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
         """An array that holds the rows, and where. Rows of one block are not copied."""
+        if self.blocks == 1:
+            return self._cached_block(0), rows
         blocks, offsets = np.divmod(rows, self.block)
         if blocks.min() == blocks.max():
             return self._cached_block(int(blocks[0])), offsets

@@ -7,6 +7,7 @@ its dropout, and from two threads would change each other's output.
 import functools
 import math
 import os
+import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
@@ -134,4 +135,4 @@ def _start_worker(parent: int, shared: Path) -> None:
     import cv2
 
     cv2.setNumThreads(1)
-    end_with_parent(parent)
+    end_with_parent(parent, lambda: shutil.rmtree(shared, ignore_errors=True))

@@ -19,7 +19,6 @@ _FOR_WAVEFORMS = re.compile(
 
 def is_for_waveforms(path: str) -> bool:
     """Whether the import path names such a transform, or something of the user's whose definition uses one."""
-    code._search_working_directory()
     pending, seen = [path.replace(":", ".")], set[str]()
     while pending:
         name = pending.pop()
@@ -33,11 +32,11 @@ def is_for_waveforms(path: str) -> bool:
 
 def _used_by(name: str) -> Iterator[str]:
     """The full names in the statements that define this one, if it belongs to a local module."""
-    *_, module = None, *code._local_modules(name)
+    *_, module = None, *code.local_modules(name)
     if module is None or module.name == name or not (module.origin or "").endswith(".py"):
         return
     own, dot, rest = name.removeprefix(f"{module.name}.").partition(".")
-    tree = code._parse(Path(module.origin or ""))
+    tree = code.parse(Path(module.origin or ""))
     imports = list(_imports(tree, module.parent or ""))
     targets = [target for alias, target in imports if alias == own]
     definitions = [statement for statement in tree.body if _defines(statement, own)]
