@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from augworth.config.schema import STUDY_NAME, Config, Study
 from augworth.draw.augmentation import mixes
+from augworth.draw.ops.files import split_files
 from augworth.settings import unknown
 
 # A study's name is a Snakemake target, and these are taken.
@@ -51,6 +52,8 @@ def _of_study(config: Config, study: Study) -> Iterator[str]:
         for name in study.augmentations:
             if name != "none" and name not in defined:
                 yield f"augmentations: {unknown('augmentation', name, defined)}"
+            elif study.choose and split_files(defined.get(name, []))[0]:
+                yield f"augmentations: a search cannot try {name}, as files are no code to hand over. Study it apart."
         if base is not None and base not in defined:
             yield f"base_augmentation: {unknown('augmentation', base, defined)}"
         elif base is not None and mixes(defined[base]):

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from augworth.draw.ops.custom import uses_gpu
+from augworth.draw.sound.planning import is_prepared, waveform_ops
 from augworth.jobs.job import (
     CollectWork,
     DownloadWork,
@@ -156,9 +158,9 @@ class Schedule:
                     f"{study.name}: try one batch of {dataset}",
                     self._download(study, arms[0].data),
                 )
-                self._made_by[trial] = [
-                    self._add(study, "try_batch", summary, work, after, mem_mb=2 * cost.TORCH_MB)
-                ]
+                gpu = int(study.engine.device == "cuda" and any(uses_gpu(arm.ops) for arm in arms))
+                costs = {"mem_mb": 2 * cost.TORCH_MB + gpu * cost.CUDA_MB, "gpus": gpu, "gpu_slots": gpu}
+                self._made_by[trial] = [self._add(study, "try_batch", summary, work, after, **costs)]
         return self._made_by[trial]
 
     def _prepare(self, study: PlannedStudy, data: SurveyedDataset, *, again: bool = False) -> list[str]:
@@ -173,7 +175,27 @@ class Schedule:
         if data.path in folds:
             keys = self._decode(study, data, folds, tried + self._download(study, data))
             self._made_by |= dict.fromkeys(folds, keys)
-        return tried + self._made_by.get(data.path, [])
+        return tried + self._made_by.get(data.path, []) + self._waveforms(study, data, again=again)
+
+    def _waveforms(self, study: PlannedStudy, data: SurveyedDataset, *, again: bool) -> list[str]:
+        """The job that adds to a dataset's base stores what the round's ops on the waveform read."""
+        name = f"waveforms of {data.name}, {data.source.inner_folds}, for {study.runs} runs of {study.name}"
+        if name not in self._made_by:
+            self._made_by[name] = []
+            arms = [arm for arm in study.arms if (arm.data.name, arm.data.source) == (data.name, data.source)]
+            ops = waveform_ops(op for arm in arms for op in arm.ops)
+            folds = {arm.data.path: arm.data.info.spec for arm in arms} if ops else {}
+            if folds := {path: spec for path, spec in folds.items() if again or not is_prepared(ops, path)}:
+                work = PrepareWork(
+                    dataset=data.source, stores=folds, cache=self.plan.results.cache, waveform_ops=ops
+                )
+                after = [key for arm in arms for key in self._prepare(study, arm.data, again=again)]
+                threads, seconds = _decoding(data)
+                costs = {"threads": threads, "mem_mb": cost.prepare_mb(data, threads), "seconds": seconds}
+                summary = f"prepare the waveforms of {data.name}"
+                after += self._download(study, data)
+                self._made_by[name] = [self._add(study, "prepare", summary, work, after, **costs)]
+        return self._made_by[name]
 
     def _decode(
         self, study: PlannedStudy, data: SurveyedDataset, specs: dict[Path, Any], after: list[str]
@@ -223,7 +245,8 @@ class Schedule:
             if not self.pools.is_filled(task) and self._filling[task.path].variants < task.variants:
                 largest[task.path] = arm, task
 
-        target, gpu = self._target_seconds(study), study.engine == ("cuda", "dali")
+        target, (device, renderer) = self._target_seconds(study), study.engine
+        gpu = device == "cuda" and (renderer == "dali" or any(uses_gpu(arm.ops) for arm in study.arms))
         ordered = [largest[path] for path in sorted(largest)]
         for pack in packs(ordered, lambda pool: cost.pool_seconds(*pool), target):
             arms, tasks = [arm for arm, _ in pack], [task for _, task in pack]

@@ -27,6 +27,7 @@ from augworth.plan.description import DESCRIPTION_FILE, study_folder
 from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.plan.plan import Plan, PlannedStudy
 from augworth.plan.selection import select
+from augworth.report import answer
 from augworth.shipping import SNAKEFILE
 from augworth.store.files import write_text
 
@@ -90,6 +91,12 @@ class Invocation:
         markers = list(map(self._marker, self._pool_jobs)) if self._is_main else []
         # A target with no input at all would run, instead of leaving nothing to be done.
         return markers or [str(SNAKEFILE)]
+
+    def print_answers(self) -> None:
+        """The few lines that each of the call's studies opens with in the report."""
+        for name in (name for name in self.studies if name in self._scheduled):
+            if lines := answer.lines(study_folder(self.results, name)):
+                print("\n  ".join([f"\n{name}", *lines]), file=sys.stderr, flush=True)
 
     def after(self, rule: str, *earlier_rules: str) -> InputFunction:
         """For a job of `rule`, the markers of those jobs of `earlier_rules` that it waits for."""

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from augworth.analyse.study import StudyOutline
 from augworth.config.schema import Config
+from augworth.draw.sound.planning import recording_folders
 from augworth.errors import AugworthError
 from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
 from augworth.plan.choosing import Choosing
@@ -247,6 +248,7 @@ class Plan:
         pools = (results.pool(arm, seed) for arm in arms if arm.spec.regime == "lrr" for seed in arm.run_ids)
         stores = [data.path for data in (*scored, *(arm.data for arm in arms))]
         stores += [*results.embeddings(arms), *(path for arm in arms for path in arm.kept)]
+        stores += [folder for arm in arms for folder in recording_folders(arm.ops, arm.data.path)]
         description = StudyDescription.of(expected, [*stores, *pools], results.folder)
         return PlannedStudy(expected.name, engine, arms, pending, expected, description, most_runs, scored)
 

@@ -7,6 +7,7 @@ from typing import Any
 from augworth.draw.augmentation import incompatibility, mixes
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops import parse_op
+from augworth.draw.ops.waveform import on_waveform
 from augworth.store.base import SampleFormat
 
 Entry = dict[str, Any]
@@ -43,7 +44,9 @@ class Space:
     def __init__(self, form: SampleFormat, own: Mapping[str, Sequence[Op]]) -> None:
         context = OpContext(form.kind, form.shape, form.view, ())
         built_in = _image_knobs(form) if form.kind == "image" else _audio_knobs(form)
-        theirs = [Knob(name, [[op.entry() for op in ops]], mixes=mixes(ops)) for name, ops in own.items()]
+        theirs = [
+            Knob(f"your {name}", [[op.entry() for op in ops]], mixes=mixes(ops)) for name, ops in own.items()
+        ]
         usable = [
             knob
             for knob in built_in
@@ -73,10 +76,13 @@ class Space:
         return [{"trivial_augment": {"ops": strongest}}] if knob.is_member else list(strongest)
 
 
-def _place(knob: Knob) -> tuple[bool, bool]:
+def _place(knob: Knob) -> tuple[bool, bool, bool]:
     """Ops on the waveform come before the features are made, and a mix comes last."""
-    on_waveform = not knob.is_member and getattr(parse_op(knob.levels[0][0]), "on_waveform", False)
-    return knob.mixes, not on_waveform
+    ops = (
+        [] if knob.is_member else [choice for entry in knob.levels[0] for choice in parse_op(entry).choices()]
+    )
+    early = list(map(on_waveform, ops)) or [False]
+    return knob.mixes, not any(early), not all(early)
 
 
 def _plain(name: str, *settings: Entry, op: str | None = None, **keys: Any) -> Knob:
