@@ -1,6 +1,6 @@
 """What planning and preparing must know of ops on the waveform."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +20,29 @@ from augworth.store.waveforms import Waveforms, recordings_folder
 def settle_waveforms(ops: Sequence[Op], kind: Kind, cache: Path) -> list[Op]:
     """The ops as they are hashed and run: with their recordings' fingerprints, and `input: waveform` where due."""
 
-    def settle(op: Op) -> Op:
-        if len(op.choices()) > 1:
-            return op.model_copy(update={"ops": list(map(settle, op.choices()))})
-        if isinstance(op, Call) and op.input == "auto" and is_for_waveforms(op.path):
-            return op.model_copy(update={"input": "waveform"})
-        if isinstance(op, RecordingOp):
-            found = op.path and recordings_fingerprint(op.path.expanduser(), cache)
-            return op.model_copy(update={"fingerprint": found})
-        return op
+    def with_fingerprint(op: Op) -> Op:
+        if not isinstance(op, RecordingOp):
+            return op
+        return op.model_copy(
+            update={"fingerprint": op.path and recordings_fingerprint(op.path.expanduser(), cache)}
+        )
 
-    return list(map(settle, ops) if kind == "spectrogram" else ops)
+    return [_each_choice(settle_input(op), with_fingerprint) if kind == "spectrogram" else op for op in ops]
+
+
+def settle_input(op: Op) -> Op:
+    """For sound files: the op, with `input: waveform` where a `call` is built on a library for them."""
+
+    def settle(op: Op) -> Op:
+        is_due = isinstance(op, Call) and op.input == "auto" and is_for_waveforms(op.path)
+        return op.model_copy(update={"input": "waveform"}) if is_due else op
+
+    return _each_choice(op, settle)
+
+
+def _each_choice(op: Op, change: Callable[[Op], Op]) -> Op:
+    choices = list(map(change, op.choices()))
+    return op.model_copy(update={"ops": choices}) if len(choices) > 1 else choices[0]
 
 
 def order_problem(ops: Sequence[Op], *, on_top: bool = False) -> str | None:

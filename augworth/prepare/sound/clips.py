@@ -13,9 +13,9 @@ from augworth.errors import AugworthError, DamagedError
 from augworth.prepare.blocks import Decoder, ProgressCallback, cut_blocks
 from augworth.prepare.contents import Contents, Sound, UnreadableError, shuffle_key
 from augworth.prepare.dataset import Dataset
-from augworth.prepare.decode.audio import log_mel, mel_filters
+from augworth.prepare.decode.audio import AudioKeys, log_mel, mel_filters
 from augworth.prepare.guard import RawData, notes_folder
-from augworth.prepare.memo import memo
+from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import merge, moments
 from augworth.prepare.workspace import DecodedSamples, Workspace
 from augworth.store.base import BaseStore
@@ -57,6 +57,18 @@ def few_clips(dataset: Dataset, count: int, cache: Path) -> tuple[SoundFormat, n
             with suppress(UnreadableError):
                 clips.append(sound.read(sample.location))
     return sound.format, np.array(clips)
+
+
+def stored_features(base: BaseStore) -> WaveformAttributes:
+    """How a store of sound files took and normalised its spectrograms. It need not have its waveforms."""
+    waveforms, spec, notes = Waveforms(base), base.attributes.spec, notes_folder(base.path)
+    if waveforms.marker.exists():
+        return waveforms.attributes
+    seconds, bands = spec.get("seconds") or recall(notes / "seconds.memo"), recall(notes / "bands.memo")
+    if not (seconds and bands):
+        raise DamagedError(f"{notes} has lost its files. Delete {base.path}, and run the study again.")
+    keys = AudioKeys.model_validate({key: spec[key] for key in AudioKeys.model_fields})
+    return WaveformAttributes(sound=keys.sound_format(seconds), band_mean=bands[0], band_std=bands[1])
 
 
 def _sound(contents: Contents) -> Sound:

@@ -22,12 +22,12 @@ _COMPARED_BYTES = 2**25
 
 def recordings_fingerprint(path: Path, cache: Path) -> str:
     """A hash of the names and contents of the sound files in a folder, or of a single file."""
-    return fingerprint(path, _files(path), cache)
+    return fingerprint(path, recording_files(path), cache)
 
 
 def prepare_recordings(waveforms: Waveforms, path: Path, planned: str, *, cache: Path, workers: int) -> None:
     """Decode the files at `path`, whose fingerprint is `planned`, for use on this store's clips."""
-    recordings, files = waveforms.recordings(planned), _files(path)
+    recordings, files = waveforms.recordings(planned), recording_files(path)
     recordings.marker.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(recordings.marker.with_name("prepare.lock")):
         if not _is_intact(waveforms.recordings(planned)):
@@ -40,8 +40,8 @@ def prepare_recordings(waveforms: Waveforms, path: Path, planned: str, *, cache:
         write_text(waveforms.cleared_marker(planned), "")
 
 
-def _files(path: Path) -> dict[str, str]:
-    """Each file's path, in the order of their portable names."""
+def recording_files(path: Path) -> dict[str, str]:
+    """The path of each file in a folder, or of a single one, by its portable name and in their order."""
     if not path.exists():
         raise AugworthError(f"{path} does not exist. Put the recordings there, or correct the op's `path`.")
     files = dict(sorted(walk(path))) if path.is_dir() else {path.name: str(path)}
