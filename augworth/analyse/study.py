@@ -66,6 +66,18 @@ class Sweep(Frozen):
             return {}
 
 
+class VariantFiles(Frozen):
+    """What the report says of one augmentation's ready-made variants, on one dataset."""
+
+    dataset: str
+    augmentation: str
+    ties: str
+    """The file in the results folder's cache that says where they are."""
+    remarks: list[str]
+    doubts: list[str]
+    """The same in a clause each, which names no file."""
+
+
 class StudyOutline(Frozen):
     """A study as plain data: all that its tables and figures need beside the records."""
 
@@ -91,6 +103,7 @@ class StudyOutline(Frozen):
     search: SearchResult | None = None
     """Set where the study chooses. Its runs are then those of the confirmation."""
     sweeps: list[Sweep] = []
+    variant_files: list[VariantFiles] = []
     published: list[Published]
     config: dict[str, Any]
     """The part of the config that defines this study, for the report's provenance."""

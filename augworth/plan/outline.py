@@ -1,6 +1,6 @@
 """From a study's arms to its outline: the runs that its tables expect, and where their records are."""
 
-from augworth.analyse.study import Expected, ExpectedRun, StudyOutline
+from augworth.analyse.study import Expected, ExpectedRun, StudyOutline, VariantFiles
 from augworth.config.schema import Config
 from augworth.draw.augmentation import mixes
 from augworth.plan.arms import Arm
@@ -31,6 +31,7 @@ def outline(config: Config, name: str, arms: list[Arm], results: Results) -> Stu
             probes.append(
                 Expected(path=results.probe(arm, probed, seed), augmentation=probed, seed=seed, **names)
             )
+    surveys = {(arm.data.name, arm.augmentation): arm.files for arm in arms if arm.files}
     return StudyOutline(
         name=name,
         description=study.description,
@@ -50,6 +51,12 @@ def outline(config: Config, name: str, arms: list[Arm], results: Results) -> Stu
         max_seeds=study.max_seeds if study.seeds == "auto" else None,
         # Of a sweep's values, a study that chooses keeps one at most.
         sweeps=[each for each in config.sweeps(name) if set(each.values) <= set(study.augmentations)],
+        variant_files=[
+            VariantFiles(
+                dataset=data, augmentation=key, ties=files.ties, remarks=files.remarks, doubts=files.doubts
+            )
+            for (data, key), files in surveys.items()
+        ],
         published=study.published,
         config=config.excerpt(name),
     )
