@@ -127,3 +127,13 @@ def test_the_cut_font_draws_as_the_whole_one_does_also_beyond_its_characters():
             pictures.append(io.BytesIO())
             figure.savefig(pictures[-1], format="raw")
     assert pictures[0].getvalue() == pictures[1].getvalue()
+
+
+def test_a_loss_of_zero_throughout_one_panel_keeps_the_others_scale(tmp_path):
+    (findings,) = analyse(write_study(tmp_path, World(seeds=2, samples=50)))
+    for runs in findings.experiment.runs.values():
+        for run in runs.values():
+            run.losses["original"][:] = 0
+    with styled():
+        figure = charts.loss_curves(findings)
+    assert [each.get_ylim() for each in figure.axes] == [pytest.approx((0.2 / 1.15, 3.2 * 1.15))] * 4

@@ -20,8 +20,8 @@ from augworth.report.tables import summary_table
 from augworth.report.wording import lacking, metric_name, where
 from augworth.store.records import read_arrays
 
-# The report shows the forest plot on its first screen.
-FOREST_ROWS = 10
+# The report shows the forest plot on its first screen. Its panels share these rows.
+FOREST_ROWS, FEWEST_PANEL_ROWS = 8, 3
 
 
 class CaptionedFigure(NamedTuple):
@@ -68,7 +68,8 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
     hollow = " Hollow marks have diverged or missing runs." if any(map(lacking, rows)) else ""
     if any(each.experiment.arms for each in study):
         caption = "Each gain very likely lies within its bar, which allows for how many were tried."
-        yield CaptionedFigure("forest", (), forest_plot(summary_table(study), FOREST_ROWS), caption)
+        most_rows = max(FOREST_ROWS // len(study), FEWEST_PANEL_ROWS)
+        yield CaptionedFigure("forest", (), forest_plot(summary_table(study), most_rows), caption)
         caption = (
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "
             "against the baseline's line."

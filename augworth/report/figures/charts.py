@@ -65,11 +65,12 @@ def _plain(value: float, _: int | None = None) -> str:
 
 def _log_axis(axes: Axes, low: float, high: float) -> None:
     """Plain numbers as ticks: the default ones need the mathematics parser, which the style turns off."""
+    # The limits come first, as a panel may hold only zeros, from which a log scale can take none.
+    axes.set_ylim(low / 1.15, high * 1.15)
     axes.set_yscale("log")
     decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     steps = (1,) if high > 100 * low else (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 5, 7)
     ticks = [step * 10.0**decade for decade in decades[:: 1 + len(decades) // 8] for step in steps]
-    axes.set_ylim(low / 1.15, high * 1.15)
     axes.yaxis.set_major_locator(FixedLocator(ticks))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FuncFormatter(_plain))
