@@ -61,7 +61,9 @@ def agreement(bench: Bench) -> None:
 def _augmentations(base: BaseStore) -> dict[str, list[Op]]:
     kind = base.attributes.form.kind
     built_in = (
-        name for name, op in op_types().items() if kind in op.kinds and name not in ("call", "one_of")
+        name
+        for name, op in op_types().items()
+        if kind in op.kinds and name not in ("call", "from_files", "one_of")
     )
     chains = {name: [name] for name in built_in} | ({"classic": CLASSIC} if kind == "image" else {})
     return {name: list(map(parse_op, chain)) for name, chain in chains.items()}

@@ -1,5 +1,6 @@
 """Doing one job. Each stage is imported only by the job that needs it."""
 
+import functools
 import math
 import os
 import subprocess
@@ -35,9 +36,11 @@ def execute(job: Job, threads: int, minutes: float | None = None) -> None:
             download(item)
         case TrialWork() as work:
             from augworth.jobs.trial import try_one_batch
+            from augworth.prepare.sound.clips import few_clips
 
             samples = work.dataset.few_samples(_TRIAL_SAMPLES, work.cache)
-            try_one_batch(samples, work.form, work.classes, work.arms, work.augmentations)
+            clips = functools.partial(few_clips, work.dataset, _TRIAL_SAMPLES, work.cache)
+            try_one_batch(samples, work.form, work.classes, work.arms, work.augmentations, clips)
             write_text(work.passed, "")
         case PrepareWork() as work:
             _prepare(work, threads, progress)
@@ -62,6 +65,11 @@ def _prepare(work: PrepareWork, threads: int, progress: Progress) -> None:
     def advance(done: int, total: int) -> None:
         progress.advance(done / total)
 
+    if ops := work.waveform_ops:
+        from augworth.draw.sound.planning import prepare_for
+
+        prepare_for(ops, work.dataset, work.stores, cache=work.cache, workers=threads, progress=advance)
+        return
     if work.part is None:
         prepare_stores(work.dataset, work.stores, cache=work.cache, workers=threads, progress=advance)
         return
