@@ -107,12 +107,16 @@ def _use(study: list[Findings], best: list[Outcome]) -> tuple[str, str]:
     if len(study) == 1:
         # Being picked among a sweep's values flatters a gain, so only its corrected interval is given.
         return f"Use {best[0].name}.", _without(study) if best[0].is_swept else effect(best[0])
-    figures = [f"{each.name} gains {_with_range(each)} on {say.brief(each.findings.label)}" for each in best]
-    reason = f"In points, {listed(figures, MOST_NAMES)}."
+    differ = len({each.arm.augmentation for each in best}) > 1
+    figures = [
+        f"{_with_range(each)} on {say.brief(each.findings.label)}" + (f" with {each.name}" if differ else "")
+        for each in best
+    ]
+    reason = f"The gain in points is {listed(figures, MOST_NAMES)}."
     helped = {each.findings.label for each in best}
     if rest := [say.brief(each.label) for each in study if each.label not in helped]:
         reason += f" Nothing is shown to help on {listed(rest, MOST_NAMES)}."
-    if len({each.arm.augmentation for each in best}) > 1:
+    if differ:
         return "What to use depends on the setting.", reason
     return f"Use {best[0].name}{_settings(study, best)}.", reason
 
@@ -199,7 +203,7 @@ def _how_strong(judged: list[Findings], best: list[Outcome]) -> str:
         return ""
     advised = [each.arm for each in best]
     first = max(sweeps, key=lambda pair: (pair[1].leader in advised, pair[1].verdict == "helps"))
-    rest = f" The report has {counted(len(sweeps) - 1, 'more sweep')}." if len(sweeps) > 1 else ""
+    rest = " The report has the other sweeps and settings." if len(sweeps) > 1 else ""
     return sweep_sentence(*first) + rest
 
 
