@@ -132,7 +132,10 @@ def _aggregate(results: Path, name: str, *, from_stores: bool) -> None:
     write_stamp(folder, None)
     finished = all(record.path.exists() for record in (*outline.runs, *outline.probes))
     stores = [results / store for store in description.stores]
-    aggregate_study(outline, StorePhotographer(stores) if from_stores else None)
+    ties = {
+        (each.dataset, each.augmentation): results / "cache" / each.ties for each in outline.variant_files
+    }
+    aggregate_study(outline, StorePhotographer(stores, ties) if from_stores else None)
     files = [path for path in (*_table_files(folder), *folder.glob("figures/[!.]*")) if path.exists()]
     files += _keep_spares(
         [path for path in files if path.suffix == ".csv" and path.name not in _MAIN_FILES], folder

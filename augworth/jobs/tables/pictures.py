@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from augworth.draw.augmentation import Augmentation
 from augworth.draw.ops.custom import calls
 from augworth.draw.samples import Samples, centre
 from augworth.errors import AugworthError
+from augworth.pool.making import VariantMaker
 from augworth.pool.reader import PoolReader
+from augworth.prepare.variants.ties import read_ties
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
 from augworth.report.examples import Example, SamplePictures
@@ -30,6 +31,8 @@ class StorePhotographer:
     """Takes the pictures from a study's base stores and pools. What it cannot take, the report does without."""
 
     stores: list[Path]
+    ties: dict[tuple[str, str], Path]
+    """By dataset and augmentation, the file that says where its ready-made variants are."""
 
     def __call__(self, examples: list[Example]) -> dict[str, SamplePictures]:
         by_record: dict[Path, list[Example]] = defaultdict(list)
@@ -51,11 +54,24 @@ class StorePhotographer:
             return
         samples = Samples(BaseStore(base), examples[0].split, renderer.block_cache)
         rows, view = np.array([each.row for each in examples]), samples.form.view
-        fresh = _fresh_variants(record, samples, rows, renderer)
-        for number, (example, original) in enumerate(zip(examples, samples.take(rows, view), strict=True)):
-            source = str(samples.sources[example.row])
-            variants = self._pooled_variants(example, source) if fresh is None else fresh[:, number]
-            images = tiles(samples.form.kind, [original, *(centre(each, view) for each in variants)])
+        ties = self.ties.get((examples[0].dataset, examples[0].arm.augmentation))
+        spec = AugmentationSpec.model_validate(record.spec["augmentation"] | {"ties": ties})
+        sources = samples.sources[rows].tolist()
+        variants: list[list[np.ndarray]] = [[] for _ in rows]
+        with suppress(AugworthError):
+            # Files that are tied by their class alone are no sample's own.
+            if not (ties and read_ties(ties).by_class):
+                # A user's transform is called only if the run called it in every epoch anyway.
+                is_dear = calls(spec.ops) and record.regime != "mrr"
+                variants = (
+                    list(map(self._pooled_variants, examples, sources))
+                    if is_dear
+                    else _made_variants(spec, record, samples, rows, renderer)
+                )
+        for example, source, original, own in zip(
+            examples, sources, samples.take(rows, view), variants, strict=True
+        ):
+            images = tiles(samples.form.kind, [original, *(centre(each, view) for each in own)])
             yield example.key, SamplePictures(source=source, images=images)
 
     def _pooled_variants(self, example: Example, source: str) -> list[np.ndarray]:
@@ -76,20 +92,13 @@ class StorePhotographer:
         return []
 
 
-def _fresh_variants(
-    record: RunRecord, samples: Samples, rows: np.ndarray, renderer: Renderer
-) -> np.ndarray | None:
-    """As (variant, sample, ...). A user's transform is called only if the run called it in every epoch anyway."""
-    spec = AugmentationSpec.model_validate(record.spec["augmentation"])
-    if "files" in record.spec["augmentation"] or (calls(spec.ops) and record.regime != "mrr"):
-        return None
+def _made_variants(
+    spec: AugmentationSpec, record: RunRecord, samples: Samples, rows: np.ndarray, renderer: Renderer
+) -> list[list[np.ndarray]]:
+    spec.check_code()
     shape = samples.form.shape if record.spec.get("base_augmentation") else samples.form.view
-    try:
-        spec.check_code()
-        augmentation = Augmentation(spec.ops, samples, shape, record.seed, "measure")
-        x = renderer.variants(
-            augmentation, np.repeat(np.arange(VARIANTS), len(rows)), np.tile(rows, VARIANTS)
-        ).x
-    except AugworthError:
-        return None
-    return np.reshape(x, (VARIANTS, len(rows), *shape))
+    maker = VariantMaker(spec, samples, shape, record.seed, renderer, "measure")
+    counts = np.minimum(maker.files.counts[rows], VARIANTS) if maker.files else np.full(len(rows), VARIANTS)
+    places, numbers = np.nonzero(np.arange(VARIANTS) < counts[:, None])
+    made = maker.variants(numbers, rows[places]).x if len(places) else np.empty(0)
+    return [list(made[places == place]) for place in range(len(rows))]

@@ -78,6 +78,9 @@ def _about_data(findings: Findings) -> Iterator[str]:
     if copies := held_out.copies(experiment.split)[0]:
         fate = "scored all the same" if held_out.official else "not scored"
         yield f"training holds copies of {counted(copies, 'held-out sample')} ({fate})"
+    for files in findings.outline.variant_files:
+        if files.dataset == experiment.dataset:
+            yield from (f"for {say.brief(files.augmentation)}, {doubt}" for doubt in files.doubts)
     if skipped := experiment.facts[0].skipped:
         yield f"{counted(len(skipped), 'unreadable file')} had to be left out"
 

@@ -7,6 +7,7 @@ import yaml
 
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey, Row
+from augworth.analyse.study import StudyOutline
 from augworth.report import wording as say
 from augworth.report.document import Part, Section, Table
 from augworth.report.examples import Photographer
@@ -80,7 +81,7 @@ def build_overview(study: list[Findings]) -> Section:
         complete=not (states["missing"] or probes["missing"]),
         headlines=[line for each in study for line in headlines(each)],
         design=_design(study),
-        warnings=[*_run_warnings(study, states, probes), *_data_warnings(study)],
+        warnings=[*_run_warnings(study, states, probes), *_data_warnings(study), *_file_warnings(outline)],
         classes=class_sentences(study),
         script=outline.search.script if outline.search else None,
         provenance=_provenance(study),
@@ -195,6 +196,13 @@ def _data_warnings(study: list[Findings]) -> Iterator[str]:
             # A bundle keeps the count, and blanks the names.
             names = f": {listed(skipped, 4)}" if all(skipped) else ""
             yield f"In {dataset}, {counted(len(skipped), 'unreadable file')} had to be left out{names}."
+
+
+def _file_warnings(outline: StudyOutline) -> Iterator[str]:
+    for files in outline.variant_files:
+        # A bundle keeps the doubts, and drops the remarks, which name files.
+        for remark in files.remarks or (f"{doubt}." for doubt in files.doubts):
+            yield f"{files.augmentation} on {files.dataset}: {remark}"
 
 
 def _provenance(study: list[Findings]) -> list[tuple[str, str]]:
