@@ -4,16 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 import albumentations as A
+import cv2
 import kornia.augmentation as K
 import numpy as np
 import torch
 from nvidia.dali import fn, pipeline_def
-from nvidia.dali.types import DALIDataType
+from nvidia.dali.auto_aug.rand_augment import rand_augment
+from nvidia.dali.auto_aug.trivial_augment import trivial_augment_wide
+from nvidia.dali.types import DALIDataType, DALIInterpType
+from PIL import Image
 from torchaudio import transforms as audio
 from torchvision.transforms import InterpolationMode, v2
 
 JITTER = (0.4, 0.4, 0.4, 0.1)
 CLASSIC = ("flip", "rotate", "color_jitter")
+POLICIES = ("trivial_augment", "rand_augment")
 PER_BATCH = "torchvision, one draw for the whole batch"
 
 Peer = Callable[[slice], Any]
@@ -35,8 +40,24 @@ def torchvision_transform(op: str, side: int) -> Any:
         "mixup": v2.MixUp(num_classes=10),
         "sample_pairing": v2.MixUp(num_classes=10),
         "cutmix": v2.CutMix(num_classes=10),
+        "trivial_augment": v2.TrivialAugmentWide(),
+        "rand_augment": v2.RandAugment(),
     }
     return v2.Compose([known[part] for part in CLASSIC]) if op == "classic" else known.get(op)
+
+
+def _albumentations_edit(degrees: float, shear_degrees: float, pixels: int, change: float) -> Any:
+    """It has neither policy, so this picks one of its nearest equivalents of the 14 edits."""
+    shear, shift, still = (-shear_degrees, shear_degrees), (-pixels, pixels), (0, 0)
+    moves = [{"shear": {"x": shear, "y": still}}, {"shear": {"x": still, "y": shear}}]
+    moves += [{"translate_px": {"x": shift, "y": still}}, {"translate_px": {"x": still, "y": shift}}]
+    edits = [
+        A.Affine(**move, interpolation=cv2.INTER_NEAREST, p=1)
+        for move in [*moves, {"rotate": (-degrees, degrees)}]
+    ]
+    edits += [A.RandomBrightnessContrast(change, 0, p=1), A.RandomBrightnessContrast(0, change, p=1)]
+    edits += [A.ColorJitter(0, 0, change, 0, p=1), A.Sharpen(p=1), A.Posterize((2, 7), p=1), A.Solarize(p=1)]
+    return A.OneOf([*edits, A.AutoContrast(p=1), A.Equalize(p=1), A.NoOp(p=1)], p=1)
 
 
 def albumentations_transform(op: str, side: int) -> Any:
@@ -50,6 +71,8 @@ def albumentations_transform(op: str, side: int) -> Any:
         "cutout": [A.CoarseDropout((1, 1), hole, hole, 120, p=1)],
         "gaussian_noise": [A.GaussNoise((0.1, 0.1), p=1)],
         "uniform_noise": [A.AdditiveNoise("uniform", "per_pixel", noise, p=1)],
+        "trivial_augment": [_albumentations_edit(135, 44, 32, 0.99)],
+        "rand_augment": [_albumentations_edit(9, 5, side // 7, 0.27)] * 2,
     }
     return (
         A.Compose([step for part in _parts(op) for step in known[part]]) if _parts(op)[0] in known else None
@@ -68,12 +91,15 @@ def kornia_transform(op: str, side: int) -> Any:
         "mixup": K.RandomMixUpV2(p=1),
         "sample_pairing": K.RandomMixUpV2((0.5, 0.5), p=1),
         "cutmix": K.RandomCutMixV2(p=1),
+        "trivial_augment": K.auto.TrivialAugment(),
+        "rand_augment": K.auto.RandAugment(2, 9),
     }
     return torch.nn.Sequential(*(known[part] for part in _parts(op))) if _parts(op)[0] in known else None
 
 
 def _dali(op: str, x: np.ndarray, batch: int, device: str) -> Peer | None:
     side, gpu = x.shape[1], device == "cuda"
+    nearest = {"interp_type": DALIInterpType.INTERP_NN, "fill_value": 0}
 
     def uniform(low: float, high: float, **more: Any) -> Any:
         return fn.random.uniform(range=(low, high), **more)
@@ -94,13 +120,19 @@ def _dali(op: str, x: np.ndarray, batch: int, device: str) -> Peer | None:
         "color_jitter": jitter,
         "cutout": lambda images: fn.erase(images, anchor=uniform(0, side, shape=[2]), shape=[side // 4] * 2),
         "gaussian_noise": lambda images: fn.noise.gaussian(images, stddev=25.5),
+        "trivial_augment": lambda images: trivial_augment_wide(images, **nearest),
+        "rand_augment": lambda images: rand_augment(images, 2, 9, shape=x.shape[1:], **nearest),
     }
     # Its colour operator writes past the end of a grey image.
     if _parts(op)[0] not in known or ("color_jitter" in _parts(op) and x.shape[3] == 1):
         return None
 
     @pipeline_def(
-        batch_size=batch, num_threads=4 if gpu else 1, device_id=0 if gpu else None, prefetch_queue_depth=1
+        batch_size=batch,
+        num_threads=4 if gpu else 1,
+        device_id=0 if gpu else None,
+        prefetch_queue_depth=1,
+        enable_conditionals=op in POLICIES,
     )
     def graph() -> Any:
         where = "gpu" if gpu else "cpu"
@@ -132,6 +164,11 @@ def image_peers(op: str, x: np.ndarray, batch: int, device: str = "cpu") -> dict
         peers[PER_BATCH] = lambda rows: mixed(planes[rows])
     elif vision:
         peers["torchvision"] = lambda rows: torch.stack([vision(image) for image in planes[rows]])
+    if op in POLICIES and device == "cpu":
+        pictures = [Image.fromarray(image) for image in x]
+        peers["torchvision on Pillow"] = lambda rows: np.stack(
+            [vision(picture) for picture in pictures[rows]]
+        )
     if album and device == "cpu":
         peers["Albumentations"] = lambda rows: np.stack([album(image=image)["image"] for image in x[rows]])
     if kornia:

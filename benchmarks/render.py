@@ -19,7 +19,7 @@ from benchmarks.timing import OURS, Row, race
 
 IMAGE_OPS = [
     *("classic", "flip", "rotate", "translate", "random_resized_crop", "color_jitter", "cutout"),
-    *("mixup", "cutmix", "sample_pairing", "gaussian_noise", "uniform_noise"),
+    *("mixup", "cutmix", "sample_pairing", "gaussian_noise", "uniform_noise", *peers.POLICIES),
 ]
 SPECTROGRAM_SHAPE = (256, 431, 1)
 # torchaudio has no time warp, so both sides only mask.

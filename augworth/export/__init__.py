@@ -47,7 +47,11 @@ def _title(ops: Sequence[Op]) -> str:
 def _usage(ops: Sequence[Op]) -> str:
     lines = [
         "sample = transform(sample)  # in the Dataset; eval_transform for validation and test",
-        *(["batch, targets = mix(batch, labels)  # in training only"] if mixes(ops) else []),
+        *(
+            ["batch, targets = mix(batch, labels)  # in training only, before the batch goes to a GPU"]
+            if mixes(ops)
+            else []
+        ),
         "logits = model(normalise(batch))",
     ]
     return "\n".join(INDENT + line for line in lines)

@@ -26,7 +26,7 @@ def about(stored: BaseAttributes) -> str:
     text = "`transform` takes a uint8 tensor of (channel, height, width)"
     if fit := _FITS.get(stored.spec.get("fit", "")):
         resized = fit.format(size=f"{height} x {width}")
-        text += f", at any size. Like the measured images, it is {resized} (bilinear, with antialiasing)."
+        text += f", grey or RGB and of any size. Like the measured images, it is {resized} (bilinear, with antialiasing)."
     else:
         text += f" = {(channels, height, width)}, as the measured images were."
     text += f" It gives uint8 of {(channels, *view[:2])}."

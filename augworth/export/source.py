@@ -80,7 +80,7 @@ class Script:
 @functools.cache
 def _snippets() -> dict[str, str]:
     """The text that defines or imports each name at the top of a file of `snippets/`."""
-    found = {}
+    found: dict[str, str] = {}
     for file in sorted((Path(__file__).parent / "snippets").glob("*.py")):
         source = file.read_text("utf-8")
         lines = source.splitlines()

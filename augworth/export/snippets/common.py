@@ -31,13 +31,13 @@ def like(values: Tensor, x: Tensor) -> Tensor:
     return (values.round().clamp(0, 255) if x.dtype == torch.uint8 else values).to(x.dtype)
 
 
-def random_box(x: Tensor, *lengths: int) -> tuple[Any, ...]:
+def random_box(x: Tensor, *lengths: int) -> tuple[slice, ...]:
     """The index of a box about a random centre, clipped at the borders."""
-    starts = [integer(0, side - 1) - length // 2 for side, length in zip(x.shape[1:], lengths, strict=True)]
-    return (
-        ...,
-        *(slice(max(start, 0), start + length) for start, length in zip(starts, lengths, strict=True)),
-    )
+    spans = [slice(None)]
+    for side, length in zip(x.shape[1:], lengths, strict=True):
+        start = integer(0, side - 1) - length // 2
+        spans.append(slice(max(start, 0), start + length))
+    return tuple(spans)
 
 
 def cutout(x: Tensor, size: int, fill: list[float]) -> Tensor:

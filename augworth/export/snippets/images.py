@@ -42,9 +42,8 @@ def shear(image: Tensor, x: float = 0, y: float = 0) -> Tensor:
 
 
 def shift(image: Tensor, x: float = 0, y: float = 0) -> Tensor:
-    return F.affine(
-        image, angle=0, translate=[int(round(pixels, 4)) for pixels in (x, y)], scale=1, shear=[0, 0]
-    )
+    whole_pixels = [int(round(x, 4)), int(round(y, 4))]
+    return F.affine(image, angle=0, translate=whole_pixels, scale=1, shear=[0, 0])
 
 
 def flipped(matrix: Tensor, x: int, y: int) -> Tensor:
