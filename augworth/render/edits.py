@@ -57,8 +57,10 @@ def edit(
             _solarize(source, float32(0), target)
         elif kind == EditKind.hue:
             _turn_hue(source, magnitude, target)
+        elif kind == EditKind.auto_contrast:
+            _stretch_levels(image, channels, out[sample])
         else:
-            _spread(source, kind == EditKind.equalize, channels, target)
+            _equalize(source, channels, target)
 
 
 @kernel
@@ -198,37 +200,63 @@ def _turn_hue(source: np.ndarray, turns: float, target: np.ndarray) -> None:
 
 
 @kernel
-def _spread(source: np.ndarray, evenly: bool, channels: int, target: np.ndarray) -> None:
-    """Spreads each channel's levels from black to white: by its histogram if `evenly`, else linearly."""
-    counts, tables = np.zeros((channels, _LEVELS), np.int32), np.empty((channels, _LEVELS), np.uint8)
-    for at in range(0, len(source), channels):
-        for channel in range(channels):
-            counts[channel, source[uint64(at + channel)]] += 1
+def _stretch_levels(image: np.ndarray, channels: int, out: np.ndarray) -> None:
+    """Makes each channel's darkest level black and its brightest white. It goes by columns, which vectorises."""
+    length = image.shape[1]
+    darkest, brightest, steps = image[0].copy(), image[0].copy(), np.empty(length, np.float32)
+    for y in range(len(image)):
+        row = image[y]
+        for at in range(length):
+            darkest[at], brightest[at] = min(darkest[at], row[at]), max(brightest[at], row[at])
     for channel in range(channels):
-        _fill_table(counts[channel], len(source) // channels, evenly, tables[channel])
-        table = tables[channel]
-        for at in range(channel, len(source), channels):
-            target[uint64(at)] = table[source[uint64(at)]]
+        low, high = darkest[channel], brightest[channel]
+        for at in range(channel, length, channels):
+            low, high = min(low, darkest[at]), max(high, brightest[at])
+        step = float32(high - low) * float32(1 / _WHITE)
+        for at in range(channel, length, channels):
+            darkest[at], steps[at] = (low, step) if low < high else (uint8(0), float32(1))
+    for y in range(len(image)):
+        row, target = image[y], out[y]
+        for at in range(length):
+            target[at] = _cut((float32(row[at]) - float32(darkest[at])) / steps[at])
+
+
+@kernel
+def _equalize(source: np.ndarray, channels: int, target: np.ndarray) -> None:
+    """Flattens each channel's histogram, unless it has too few pixels below its brightest level."""
+    counts, tables = np.zeros((channels, _LEVELS), np.int32), np.empty((channels, _LEVELS), np.uint8)
+    if channels == 3:
+        _count(source, 3, counts)
+    else:
+        _count(source, 1, counts)
+    for channel in range(channels):
+        brightest = _WHITE
+        while not counts[channel, brightest]:
+            brightest -= 1
+        pixels_per_level = (len(source) // channels - counts[channel, brightest]) // _WHITE
+        darker = pixels_per_level // 2
+        for level in range(_LEVELS):
+            tables[channel, level] = min(darker // pixels_per_level, _WHITE) if pixels_per_level else level
+            darker += counts[channel, level]
+    if channels == 3:
+        _look_up(source, tables, 3, target)
+    else:
+        _look_up(source, tables, 1, target)
 
 
 @inline
-def _fill_table(counts: np.ndarray, pixels: int, evenly: bool, table: np.ndarray) -> None:
-    darkest, brightest = 0, _WHITE
-    while not counts[darkest]:
-        darkest += 1
-    while not counts[brightest]:
-        brightest -= 1
-    pixels_per_level = (pixels - counts[brightest]) // _WHITE
-    darker = pixels_per_level // 2
-    for level in range(darkest, brightest + 1):
-        if evenly and pixels_per_level:
-            table[level] = min(darker // pixels_per_level, _WHITE)
-            darker += counts[level]
-        elif not evenly and darkest < brightest:
-            step = float32(brightest - darkest) * float32(1 / _WHITE)
-            table[level] = _cut(float32(level - darkest) / step)
-        else:
-            table[level] = level
+def _count(source: np.ndarray, channels: int, counts: np.ndarray) -> None:
+    for pixel in range(len(source) // channels):
+        for channel in range(channels):
+            counts[channel, source[uint64(channels * pixel + channel)]] += 1
+
+
+@inline
+def _look_up(source: np.ndarray, tables: np.ndarray, channels: int, target: np.ndarray) -> None:
+    for pixel in range(len(source) // channels):
+        for channel in range(channels):
+            at = uint64(channels * pixel + channel)
+            target[at] = tables[channel, source[at]]
 
 
 @inline

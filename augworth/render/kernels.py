@@ -58,8 +58,11 @@ def mix(
 def copy_columns(
     source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int, length: int
 ) -> None:
-    """`copy` for each row of one flattened sample, whose rows are `length` long."""
-    for row_start in range(0, len(source), length):
+    """`copy` for each row of one flattened sample, whose rows are `length` long.
+
+    It starts at the last row: just after a copy of the sample, that end is the one still in the cache.
+    """
+    for row_start in range(len(source) - length, -1, -length):
         copy(source, row_start + start, target, row_start + landing, count)
 
 
