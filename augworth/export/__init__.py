@@ -8,6 +8,7 @@ from typing import Any
 from augworth.draw.augmentation import incompatibility, mixes
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops import parse_op
+from augworth.draw.ops.waveform import on_waveform
 from augworth.errors import AugworthError
 from augworth.export import images, signals
 from augworth.export.mixing import define_mix
@@ -25,8 +26,12 @@ def script(ops: Sequence[Op | str | dict[str, Any]], base: Path) -> str:
     stored = store.attributes
     form = stored.form
     context = OpContext(form.kind, form.shape, form.view, tuple(stored.mean), tuple(stored.std))
-    if problem := incompatibility(parsed, context):
+    if parsed and (problem := incompatibility(parsed, context)):
         raise AugworthError(problem)
+    if any(len(set(map(on_waveform, op.choices()))) > 1 for op in parsed):
+        raise AugworthError(
+            "A `one_of` with ops on both the waveform and the spectrogram cannot be exported. Make it two."
+        )
     cut = next((number for number, op in enumerate(parsed) if mixes([op])), len(parsed))
     if form.kind == "image":
         images.define_transforms(parsed[:cut], stored, context, written)

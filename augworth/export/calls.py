@@ -17,20 +17,25 @@ _HANDED = {
 }
 
 
-def imported(op: Call, script: Script) -> Step:
-    """The user's callable, built or bound with its `args`. Path and arguments stay quoted values."""
+def imported(op: Call, script: Script, sample_rate: int | None = None) -> Step:
+    """The user's callable, built or bound with its `args` and any `sample_rate`. These stay quoted values."""
     from augworth.render.user.build import build
 
     if op.path.replace(":", ".").partition(".")[0] in ("augworth", "__main__"):
         raise AugworthError(
             f"{op.path} cannot be exported. Move it into a module of your own, and name that."
         )
-    pipeline, _ = build(op)
-    found, arguments = f"resolve_name({op.path!r})", f"**{op.args!r}" if op.args else ""
+    if op.batch or op.gpu:
+        raise AugworthError(
+            f"{op.path} cannot be exported with `batch` or `gpu`, as a script's `transform` takes one sample on "
+            "the CPU. Call it on the batches of your training loop."
+        )
+    pipeline, each_call = build(op, sample_rate)
+    found = f"resolve_name({op.path!r})"
     if pipeline.target != code.load(op.path):
-        found = f"{found}({arguments})"
-    elif arguments:
-        found = f"partial({found}, {arguments})"
+        found += f"(**{op.args!r})" if op.args else "()"
+    if each_call:
+        found = f"partial({found}, **{each_call!r})"
     name = script.new_name("imported")
     script.add(f"{name} = {found}")
     return Step(name)
@@ -41,10 +46,10 @@ def call_step(op: Call, context: OpContext, script: Script) -> Step:
 
     target, is_image = imported(op, script), context.kind == "image"
     pipeline, _ = build(op)
-    form = pipeline.input_form(is_image) if op.input == "auto" else op.input
+    form: str = pipeline.input_form(is_image) if op.input == "auto" else op.input
     if pipeline.takes_keywords and form != "float_numpy":
         form = "numpy"
-    if pipeline.normalisations() or form not in _HANDED:
+    if pipeline.normalisations():
         raise AugworthError(
             f"{op.path} cannot be exported, as it normalises. Drop its Normalize: the script has one of its own."
         )

@@ -26,7 +26,8 @@ def about(stored: BaseAttributes) -> str:
     text = "`transform` takes a uint8 tensor of (channel, height, width)"
     if fit := _FITS.get(stored.spec.get("fit", "")):
         resized = fit.format(size=f"{height} x {width}")
-        text += f", grey or RGB and of any size. Like the measured images, it is {resized} (bilinear, with antialiasing)."
+        text += f", grey or RGB and of any size. Like the measured images, it is {resized}"
+        text += " (bilinear, with antialiasing)."
     else:
         text += f" = {(channels, height, width)}, as the measured images were."
     text += f" It gives uint8 of {(channels, *view[:2])}."
@@ -123,7 +124,8 @@ def _one_op(op: Op, context: OpContext, script: Script) -> list[str]:
         case Flip():
             return [f"v2.Random{op.direction.title()}Flip(p={literal(op.p)})"]
         case Rotate():
-            members = [f"v2.RandomRotation({literal(op.degrees)}, v2.InterpolationMode.BILINEAR)"]
+            # With its default `fill=0`, torchvision darkens the edge against the black twice.
+            members = [f"v2.RandomRotation({literal(op.degrees)}, v2.InterpolationMode.BILINEAR, fill=None)"]
         case Translate() if context.source == context.shape:
             members = [f"v2.RandomCrop({size}, padding={op.reach(context)})"]
         case Translate():

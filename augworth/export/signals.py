@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from augworth.draw.op import Op, OpContext
+from augworth.draw.ops.waveform import on_waveform
 from augworth.export import waveform
 from augworth.export.flow import assignments, statements
 from augworth.export.source import Script, function
-from augworth.export.steps import steps_of
+from augworth.export.steps import no_code_for, steps_of
 from augworth.store.base import BaseStore
 
 
@@ -22,18 +23,15 @@ def about(base: BaseStore) -> str:
 def define_transforms(ops: Sequence[Op], base: BaseStore, context: OpContext, script: Script) -> None:
     features = waveform.features(base, script) if context.kind == "spectrogram" else None
     to_features = assignments("x", [features] if features else [])
-    on_waveforms: list[Op] = []
 
     def lines_of(op: Op) -> list[str]:
-        if features and (step := waveform.step(op, base, script)):
-            on_waveforms.append(op)
-            return assignments("x", [step])
-        return assignments("x", steps_of(op, context, script))
+        if not on_waveform(op):
+            return assignments("x", steps_of(op, context, script))
+        if not (features and (step := waveform.step(op, base, script))):
+            raise no_code_for(op)
+        return assignments("x", [step])
 
-    before: list[str] = []
-    after: list[str] = []
-    for op in ops:
-        lines = statements(op, lines_of)
-        (before if op.choices()[0] in on_waveforms else after).extend(lines)
+    before = [line for op in ops if on_waveform(op) for line in statements(op, lines_of)]
+    after = [line for op in ops if not on_waveform(op) for line in statements(op, lines_of)]
     script.add(function("transform", "x", "For training.", [*before, *to_features, *after, "return x"]))
     script.add(function("eval_transform", "x", "For evaluation.", [*to_features, "return x"]))

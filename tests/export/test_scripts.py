@@ -3,19 +3,24 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.datasets import load_sample_images
 
+import augworth.export
 from augworth.draw.op import Op
 from augworth.errors import AugworthError
 from augworth.export import script
 from augworth.prepare.decode.images import ImageKeys
 from augworth.store.chunks import Store
-from tests.export.scripts import run
+from tests.export.scripts import run, scripted
 from tests.export.test_distributions import PICK
+from tests.render.test_equality import chains
 from tests.stores import make_base
 
 
@@ -104,6 +109,7 @@ class Unheard(Op):
     [
         ([Unheard()], "`unheard` cannot be exported"),
         (["spec_augment"], "is for spectrogram data"),
+        ([{"call": {"path": "numpy.flipud", "batch": 8}}], "with `batch` or `gpu`"),
         ([{"call": {"path": "__main__.mine"}}], "Move it into a module"),
         ([{"call": {"path": "tests.export.test_scripts.normalising"}}], "Drop its Normalize"),
     ],
@@ -111,6 +117,30 @@ class Unheard(Op):
 def test_what_has_no_plain_code_is_refused(bases, ops, message):
     with pytest.raises(AugworthError, match=message):
         script(ops, bases().path)
+
+
+def test_a_choice_between_waveform_and_spectrogram_is_refused(bases):
+    with pytest.raises(AugworthError, match="Make it two"):
+        script([{"one_of": ["gain", "mixup"]}], bases(kind="spectrogram", shape=(12, 30, 1)).path)
+
+
+@given(ops=chains(), policy=st.sampled_from(["trivial_augment", {"rand_augment": {"strength": 3, "p": 0.5}}]))
+def test_any_chain_gives_a_script_of_the_right_shape_with_nothing_unused(bases, ops, policy):
+    base = bases(shape=(24, 28, 3), view=(16, 20, 3))
+    text = script([*ops, policy], base.path)
+    variants, targets = scripted(base, text, 48)
+    assert (variants.shape, variants.dtype) == ((48, 3, 16, 20), np.uint8)
+    assert np.allclose(targets.sum(1), 1)
+    used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+    assert set(run(text)) - used <= {"__builtins__", "__doc__", "mix", "normalise"}
+
+
+def test_no_two_snippets_share_a_name():
+    files = (Path(augworth.export.__file__).parent / "snippets").glob("*.py")
+    nodes = [node for file in files for node in ast.parse(file.read_text("utf-8")).body]
+    names = [node.name for node in nodes if isinstance(node, ast.FunctionDef)]
+    assert "cutout" in names
+    assert len(names) == len(set(names))
 
 
 def test_importing_export_loads_no_heavy_library():
