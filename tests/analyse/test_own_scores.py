@@ -125,7 +125,7 @@ def test_one_seed_gives_a_gain_and_no_verdict(hits):
         (lambda rows: rows.drop(columns="sample"), "no column sample"),
         (lambda rows: rows[:0], "no rows"),
         (lambda rows: rows[:240], "only the baseline"),
-        (lambda rows: rows.replace("none", "None"), "Did you mean `None`. Name it with `baseline=`"),
+        (lambda rows: rows.replace("none", "None"), "no baseline 'none'. Set `baseline=` to one of 'None'"),
         (lambda rows: rows.assign(seed=rows["seed"].where(rows.index != 7)), "no seed in row 7"),
         (
             lambda rows: rows.assign(score=rows["score"].where(rows.index != 61)),

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from augworth.errors import AugworthError
-from augworth.settings import unknown
 from augworth.text import listed
 
 REQUIRED = ["augmentation", "seed", "sample", "score"]
@@ -30,8 +29,8 @@ def read_scores(frame: pd.DataFrame, baseline: Hashable, balanced: bool) -> Scor
     frame = _checked(frame, [*REQUIRED, "label"] if balanced else REQUIRED)
     names = frame["augmentation"].unique().tolist()
     if baseline not in names:
-        problem = unknown("baseline", baseline, map(str, names))
-        raise AugworthError(f"The scores have an {problem} Name it with `baseline=`.")
+        choices = listed(map(repr, names))
+        raise AugworthError(f"The scores have no baseline {baseline!r}. Set `baseline=` to one of {choices}.")
     if len(names) == 1:
         raise AugworthError(f"The scores hold only the baseline `{baseline}`. Add an augmentation's rows.")
 
