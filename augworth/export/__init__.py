@@ -9,8 +9,9 @@ from augworth.draw.augmentation import incompatibility, mixes
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops import parse_op
 from augworth.draw.ops.waveform import on_waveform
+from augworth.draw.sound.planning import settle_input
 from augworth.errors import AugworthError
-from augworth.export import images, signals
+from augworth.export import images, signals, waveform
 from augworth.export.mixing import define_mix
 from augworth.export.source import INDENT, Script, function, literal
 from augworth.store.base import BaseAttributes, BaseStore
@@ -28,19 +29,24 @@ def script(ops: Sequence[Op | str | dict[str, Any]], base: Path) -> str:
     context = OpContext(form.kind, form.shape, form.view, tuple(stored.mean), tuple(stored.std))
     if parsed and (problem := incompatibility(parsed, context)):
         raise AugworthError(problem)
-    if any(len(set(map(on_waveform, op.choices()))) > 1 for op in parsed):
-        raise AugworthError(
-            "A `one_of` with ops on both the waveform and the spectrogram cannot be exported. Make it two."
-        )
     cut = next((number for number, op in enumerate(parsed) if mixes([op])), len(parsed))
+    if any(on_waveform(settle_input(op)) for op in parsed[cut:]):
+        raise AugworthError(
+            "A script mixes spectrograms, so an op on the waveform cannot be exported in or after a mixing op. "
+            "Put it before."
+        )
     if form.kind == "image":
+        about = images.about(stored)
         images.define_transforms(parsed[:cut], stored, context, written)
+    elif waveform.has_sound(store):
+        about = waveform.about(store)
+        waveform.define_transforms(parsed[:cut], store, context, written)
     else:
-        signals.define_transforms(parsed[:cut], store, context, written)
+        about = signals.about(form)
+        signals.define_transforms(parsed[:cut], context, written)
     if mixes(parsed):
         define_mix(parsed[cut:], len(stored.facts.classes), replace(context, source=form.view), written)
     written.add(_normalise(stored))
-    about = images.about(stored) if form.kind == "image" else signals.about(store)
     return written.text([_title(parsed), _usage(parsed), about, _about_normalising(stored)])
 
 

@@ -53,6 +53,7 @@ def data(tmp_path_factory):
         ("grey", [{"flip": {"direction": "vertical", "p": 0.3}}, "color_jitter", {"cutout": {"p": 0.5}}]),
         ("rgb", [{"color_jitter": {"hue": 0.3}}]),
         ("rgb", ["trivial_augment"]),
+        ("grey", ["sample_pairing"]),
         ("rgb", ["mixup", "rotate", "gaussian_noise"]),
         ("grey", [{"rand_augment": {"num_ops": 3, "magnitude": 14}}]),
         ("rgb", [{"rand_augment": {"ops": ["translate_y", "hue", "posterize"], "strength": 2}}]),

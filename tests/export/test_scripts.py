@@ -119,8 +119,8 @@ def test_what_has_no_plain_code_is_refused(bases, ops, message):
         script(ops, bases().path)
 
 
-def test_a_choice_between_waveform_and_spectrogram_is_refused(bases):
-    with pytest.raises(AugworthError, match="Make it two"):
+def test_a_choice_between_mixing_and_an_op_on_the_waveform_is_refused(bases):
+    with pytest.raises(AugworthError, match="Put it before"):
         script([{"one_of": ["gain", "mixup"]}], bases(kind="spectrogram", shape=(12, 30, 1)).path)
 
 

@@ -27,8 +27,8 @@ def per_channel(values: Any, x: Tensor) -> Tensor:
 
 
 def like(values: Tensor, x: Tensor) -> Tensor:
-    """The values in the type of `x`."""
-    return (values.round().clamp(0, 255) if x.dtype == torch.uint8 else values).to(x.dtype)
+    """The values in the type of `x`, rounded if that is uint8."""
+    return ((values + 0.5).clamp(0, 255) if x.dtype == torch.uint8 else values).to(x.dtype)
 
 
 def random_box(x: Tensor, *lengths: int) -> tuple[slice, ...]:
