@@ -44,9 +44,5 @@ include: "workflow/rules/train.smk"
 include: "workflow/rules/aggregate.smk"
 
 
-onsuccess:
-    call.print_answers()
-
-
 onerror:
     print(AFTER_FAILURE, file=sys.stderr)

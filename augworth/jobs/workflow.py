@@ -4,6 +4,7 @@ Whether a base store, a pool or a run is done is read from its hash on disk. Sna
 when it starts or fails, so the rules that make those declare only a marker, and lose nothing to a kill.
 """
 
+import atexit
 import functools
 import os
 import shutil
@@ -92,12 +93,6 @@ class Invocation:
         # A target with no input at all would run, instead of leaving nothing to be done.
         return markers or [str(SNAKEFILE)]
 
-    def print_answers(self) -> None:
-        """The few lines that each of the call's studies opens with in the report."""
-        for name in (name for name in self.studies if name in self._scheduled):
-            if lines := answer.lines(study_folder(self.results, name)):
-                print("\n  ".join([f"\n{name}", *lines]), file=sys.stderr, flush=True)
-
     def after(self, rule: str, *earlier_rules: str) -> InputFunction:
         """For a job of `rule`, the markers of those jobs of `earlier_rules` that it waits for."""
 
@@ -175,12 +170,21 @@ class Invocation:
             studies = self._plan(target)
             new = [study for study in studies if study.name not in self._scheduled]
             self._scheduled.update(study.name for study in new)
+            if self._executes and new and len(new) == len(self._scheduled):
+                # Not in `onsuccess`, which would replace that of a Snakefile that includes this one.
+                atexit.register(self._print_answers, self.results.absolute())
             if self._workflow.touch:
                 _touch_summaries(new)
             elif new:
                 self._schedule.add_rounds(new)
                 self._start_rounds()
         return [study.name for study in studies]
+
+    def _print_answers(self, results: Path) -> None:
+        """The few lines that each of the call's studies opens with in the report."""
+        for name in filter(self._scheduled.__contains__, self.studies):
+            if lines := answer.lines(study_folder(results, name)):
+                print("\n  ".join([f"\n{name}", *lines]), file=sys.stderr, flush=True)
 
     def _start_rounds(self) -> None:
         if self._executes:

@@ -30,8 +30,9 @@ def contest(task: Task, sources: Sources, draw: int, scratch: Path) -> list[dict
     judge = Trainer(write_dataset(scratch / "fresh", own, fresh), scratch / "judge", setup)
     fixed = {"none": []} | (AUDIO_PEERS if task.is_audio else IMAGE_PEERS)
     rows: list[dict[str, Any]] = [{"contender": name, "ops": ops} for name, ops in fixed.items()]
-    # Before any clock starts, so that no contender pays for the imports.
-    judge.accuracies([], 1)
+    # Before any clock starts, so that no contender pays for importing torch.
+    for ops in fixed.values():
+        judge.accuracies(ops, 1)
     for runs in (FEWEST_RUNS, RUNS):
         started = time.process_time()
         choice = Trainer(dataset, scratch / f"choose{runs}", setup).choose(runs)
