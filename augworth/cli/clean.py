@@ -18,6 +18,7 @@ _HASH = "[0-9a-f]" * HASH_LENGTH
 _REMOVABLE = (
     f"pools/*/*-{_HASH}/seed-*.zarr",
     f"base/*-{_HASH}",
+    f"kept/{_HASH}",
     f"embeddings/*-{_HASH}",
     f"runs/*/*/*-{_HASH}.checkpoint.pt",
     f"runs/*/*/*-{_HASH}.weights.pt",

@@ -108,7 +108,9 @@ def _fold_batch_norms(model: nn.Module, x: torch.Tensor) -> torch.Tensor:
     return torch.as_tensor(expected)
 
 
-def _traced(model: nn.Module, x: torch.Tensor, kinds: tuple[type, ...]) -> tuple[Any, list[_LayerCall]]:
+def _traced(
+    model: nn.Module, x: torch.Tensor, kinds: tuple[type[nn.Module], ...]
+) -> tuple[Any, list[_LayerCall]]:
     """The model's output, and its calls to layers of these kinds, in order."""
     calls: list[_LayerCall] = []
 

@@ -18,8 +18,8 @@ from augworth.train.network import Network
 from augworth.train.spec import ArmSpec
 from augworth.train.stopping import StopPolicy
 
-_BATCH_PIXELS = {"cpu": 2**18, "cuda": 2**22}
-"""A CPU is at full speed with that many, and a larger batch would only need more padding."""
+_BATCH_PIXELS = {"cpu": 160_000, "cuda": 4_000_000}
+"""A CPU is near full speed with that many, and a larger batch would need more padding."""
 _LARGEST_BATCH = {"cpu": 64, "cuda": 512}
 _ROUNDING = 0.05
 """The most that rounding changes an embedding by, as a share of its length. It allows for bfloat16."""
@@ -37,8 +37,8 @@ class Backbone:
         probe = self._network.body
         assert isinstance(probe, LinearProbe)
         self._head, self.width = probe.head, probe.head.in_features
-        fitting = _BATCH_PIXELS[device.type] // math.prod(self.form.view[:-1])
-        self.batch_size = 2 ** int(math.log2(np.clip(fitting, 2, _LARGEST_BATCH[device.type])))
+        fitting = _BATCH_PIXELS[device.type] / math.prod(self.form.view[:-1])
+        self.batch_size = 2 ** round(math.log2(np.clip(fitting, 2, _LARGEST_BATCH[device.type])))
 
         noise = np.random.default_rng(0).integers(0, 256, (self.batch_size, *self.form.view))
         noise = noise.astype(self.form.dtype)

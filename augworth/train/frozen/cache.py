@@ -13,7 +13,7 @@ from pathlib import Path
 
 import xxhash
 
-from augworth.pool.builder import RESERVE_BYTES
+from augworth.pool.layout import RESERVE_BYTES
 
 log = logging.getLogger(__name__)
 
