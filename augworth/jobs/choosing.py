@@ -103,7 +103,7 @@ class _Clock:
 def _timed_run_seconds(plan: Plan, study: PlannedStudy) -> float:
     """The mean over the pending runs, from a few timed steps."""
     forecaster = Forecaster(Schedule(plan), timed=True)
-    return sum(run.seconds(forecaster._measure(run.arm)[1]) for run in study.pending) / study.to_train
+    return sum(run.seconds(forecaster.pace(run.arm)) for run in study.pending) / study.to_train
 
 
 def _with_runs(config: Config, name: str, runs: int) -> Config:
