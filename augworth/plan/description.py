@@ -9,7 +9,6 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import StringConstraints
 
-import augworth
 from augworth.analyse.study import StudyOutline
 from augworth.config.schema import STUDY_NAME
 from augworth.errors import DamagedError
@@ -104,7 +103,7 @@ def write_stamp(folder: Path, stamp: TablesStamp | None) -> None:
 @functools.cache
 def analysis_code() -> str:
     """A hash of the code that turns records into tables."""
-    package = Path(augworth.__path__[0])
+    package = Path(__file__).parents[1]
     found = [package / "text.py", *package.glob("analyse/**/*.*"), *package.glob("report/**/*.*")]
     files = sorted(path for path in found if "__pycache__" not in path.parts)
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

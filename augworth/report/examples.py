@@ -52,6 +52,10 @@ class SamplePictures(Frozen):
     images: list[str]
     """Data URLs: the sample first."""
 
+    @property
+    def is_alone(self) -> bool:
+        return len(self.images) == 1
+
 
 Photographer = Callable[[list[Example]], dict[str, SamplePictures]]
 """Gives the pictures, by `Example.key`, of those examples whose base store is at hand."""
@@ -123,7 +127,7 @@ def pictures_of(
         stored = {}
     kept = {each.key: stored[each.key] for each in examples if each.key in stored}
     if photographer:
-        kept |= photographer([each for each in examples if each.key not in kept])
+        kept |= photographer([each for each in examples if each.key not in kept or kept[each.key].is_alone])
         if kept != stored:
             with atomic_write(path) as file:
                 file.write(layout.dump_json(kept))

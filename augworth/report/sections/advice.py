@@ -125,9 +125,11 @@ def effect(outcome: Outcome) -> str:
     """The score without and with the augmentation, and the gain with its corrected interval."""
     findings = outcome.findings
     before = say.baseline_score(findings)
+    # The gain is over shared seeds, and the baseline may have more.
+    after = min(max(before + outcome.gain, 0), 100)
     sentence = (
         f"It takes {say.metric_name(findings)} from {say.number(before, 1)}% to "
-        f"{say.number(before + outcome.gain, 1)}%: {_with_range(outcome, ' points')}"
+        f"{say.number(after, 1)}%: {_with_range(outcome, ' points')}"
     )
     if outcome.arm.regime == "lrr":
         sentence += f", with {say.stored(outcome.arm.k)}"

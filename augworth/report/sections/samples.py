@@ -39,7 +39,7 @@ def _lead(examples: list[Example], pictures: dict[str, SamplePictures]) -> Itera
     )
     if len(pictures) < len(examples):
         yield "Pictures are missing where the tables were made without the prepared data, as from a bundle."
-    if any(len(each.images) == 1 for each in pictures.values()):
+    if any(each.is_alone for each in pictures.values()):
         yield "A sample stands alone where it has no variant of its own, or making one may be costly."
 
 
