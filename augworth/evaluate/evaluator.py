@@ -145,10 +145,8 @@ class Evaluator:
         """
         train, host = self._splits["train"], self._renderer.block_cache.to_host
         fresh = self._fresh(spec, "train")
-        if not len(fresh.rows):
-            return {}
-        rows = next(fresh.blocks())[: example_samples(train.form)]
-        if spec.kept or spec.files:
+        rows = next(fresh.blocks(), train.block_rows(0))[: example_samples(train.form)]
+        if (spec.kept or spec.files) and len(fresh.rows):
             count, drawn = 1, fresh.variants(rows)
         else:
             count, maker = (

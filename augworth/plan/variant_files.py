@@ -16,8 +16,6 @@ def unusable_files(ops: Sequence[Op], study: Study, dataset: Dataset, form: Samp
     files, _ = split_files(ops)
     if not files:
         return
-    if study.choose:
-        yield "`from_files` cannot be chosen, as a choice is code. Compare it in a study without `choose`."
     if not study.k:
         yield "`from_files` has no MRR arm, as its files are finite. Give the study a k, such as `k: [1]`."
     if not can_decode(dataset, form):

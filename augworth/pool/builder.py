@@ -99,6 +99,9 @@ class PoolBuilder:
             variants = _count_whole(listed, lambda v: (array.key((v,)) for array in drawn))
             x, blocks = self._arrays["x"], range(self.attributes.blocks)
             stored = min(_count_whole(listed, lambda v: (x.key((v, block)) for block in blocks)), variants)
+            if self.task.spec.augmentation.kept:
+                # Another job is still at the rest, and a preview of them would be paid for twice.
+                variants = stored
             self.attributes = self.attributes.with_counts(variants, stored)
             self._arrays = self.attributes.arrays()
             if not force and self.attributes == self._stored_attributes():

@@ -13,10 +13,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import augworth
 from augworth.config.load import load_config
 from augworth.errors import AugworthError
+from augworth.jobs.execute import execute
 from augworth.jobs.schedule import Schedule
 from augworth.plan.plan import Plan
+from augworth.pool.builder import PoolBuilder
+from augworth.render.renderer import Renderer
 from augworth.store.kept import KeptSamples
 from augworth.store.records import ProbeRecord, read_record
 from tests.pool.studies import birds, plan, records, run, settings
@@ -66,6 +70,19 @@ def test_a_sleeping_transform_is_called_only_for_pools_and_air_across_a_kill_and
     assert len(calls()) == len(set(calls())) == seeds * (4 * samples + 2 * air)
     run(config([1], air_samples=air + 1))
     assert len(calls()) == len(set(calls())) == seeds * (4 * samples + 2 * (air + 1))
+
+
+def test_jobs_that_share_a_pool_make_each_variant_once_in_any_order():
+    birds(6, ("train", "test"))
+    schedule = Schedule(Plan(load_config((), settings(SLEEPY, k=[1], mrr=False))))
+    schedule.add_pools(schedule.plan.studies)
+    *earlier, filling = schedule.jobs.values()
+    for job in earlier:
+        execute(job, threads=1)
+    (task,) = filling.work.pools
+    for part in (3, 2, 1, 0, 0):
+        PoolBuilder(task, Renderer("cpu")).fill(part, 4)
+    assert len(calls()) == len(augworth.open_pool(task.path)[0]) == 12
 
 
 def test_kept_variants_give_the_numbers_of_those_rendered_afresh():

@@ -217,6 +217,17 @@ def test_a_copy_of_a_sample_is_decoded_to_that_sample_in_every_fold(kind):
         assert np.array_equal(pool(seed)[0], pool(seed).originals[:])
 
 
+def test_a_held_out_clip_among_a_classs_files_is_not_trained_on(capsys):
+    clips = {f"{split}/{n % 2}/{n}.wav": clip(n % 2, n, 0.2) for n, split in enumerate(sorted(4 * SPLITS))}
+    write_files(Path("birds"), clips)
+    write_files(Path("made"), {"0/a.wav": clips["test/0/0.wav"], "1/b.wav": clip(1, 99, 0.2)})
+    sounds = {"datasets": {"birds": {"type": "audio_folder", "path": "birds", "mels": 16}}}
+    run(settings(files(path="made", match="class")) | sounds)
+    is_replaced = (pool()[0] != pool().originals[:]).any(axis=(1, 2, 3))
+    assert pool().label[is_replaced].tolist() == [1]
+    assert "copies of held-out samples: 0/a.wav" in capsys.readouterr().err
+
+
 def test_files_serve_arrays_by_their_rows():
     x = np.stack([picture(row) for row in range(8)])
     np.savez("birds.npz", x_train=x[:6], y_train=np.arange(6) % 2, x_test=x[6:], y_test=[0, 1])
@@ -242,7 +253,7 @@ def test_an_unreadable_variant_is_named():
         (files(path="made", match="class", p=0.5), {}, "augment_prob"),
         (files(), {"k": []}, "no MRR arm"),
         (files(), {"base_augmentation": "bought"}, "Study it as an arm"),
-        (files(), {"choose": {"runs": 20}, "seeds": 2}, "cannot be chosen"),
+        (files(), {"choose": {"runs": 20}, "seeds": 2}, "a search cannot try"),
     ],
 )
 def test_what_files_cannot_do_is_refused(ops, study, message):

@@ -16,7 +16,7 @@ class FromFiles(VariantKeys, Op):
 
 def split_files(ops: Sequence[Op]) -> tuple[FromFiles | None, Sequence[Op]]:
     """The files that stand in for the originals, if any, and the ops that are drawn and rendered."""
-    return (ops[0], ops[1:]) if isinstance(ops[0], FromFiles) else (None, ops)
+    return (ops[0], ops[1:]) if ops and isinstance(ops[0], FromFiles) else (None, ops)
 
 
 def misplaced_files(ops: Sequence[Op]) -> str | None:

@@ -128,6 +128,8 @@ class _Matcher:
             return all(set(names) & set(map(heading_key, cells)) for names in _HEADINGS.values())
 
         table = read_table(file.read_bytes(), str(file), fit, "`variant` and `source`")
+        if not table.lines:
+            raise AugworthError(f"{file} lists no files.")
         names, cells = (table.filled(table.find(*each) or 0, role) for role, each in _HEADINGS.items())
         sources, first_rows = SourceNames(self._samples), dict[str, int]()
         for row, located in enumerate(locate(names, self._keys.root, file, None, self._matches.folders)):

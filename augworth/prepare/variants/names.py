@@ -2,6 +2,7 @@
 
 import functools
 import glob
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -18,7 +19,8 @@ FIELD = re.compile(r"\{([^{}]*)\}")
 
 _ARRAY_ROW = re.compile(r".*\[(\d+)\]")
 _ROBOFLOW = ".rf."
-_WILDCARDS = ("*", "?")
+_NOT_MID_WORD = re.compile(r"(?!(?<=\d)\d|(?<=[^\W\d_])[^\W\d_])")
+"""Beside a wildcard a value may not end within a number or a word: `img1` is not in `img12_aug`."""
 
 Span = tuple[int, int]
 
@@ -37,7 +39,7 @@ class NamePattern:
             # Roboflow turns dots, spaces and brackets into hyphens.
             for spelling in {value, re.sub(r"[^\w-]+", "-", value)} if _ROBOFLOW in text else [value]:
                 self._samples[spelling][sample.label].append(sample)
-        self._lengths = sorted(set(map(len, self._samples)))
+        self._starts, self._stops = _edge(self._before, before=True), _edge(self._after, before=False)
 
     def candidates(self, name: str, classes: Iterable[str] = ()) -> list[Sample]:
         """The samples that `name` could mean, among these classes if any are given.
@@ -57,15 +59,11 @@ class NamePattern:
         return list({sample.source: sample for span in longest for sample in found[span]}.values())
 
     def _spans(self, tail: str) -> Iterator[Span]:
-        """Where a known value stands in `tail`. Beside a wildcard it may not end within a word or a number."""
-        is_fixed = not re.search(r"[*?{]", self._before)
-        for start in [len(self._before)] if is_fixed else range(len(tail)):
-            if self._before.endswith(_WILDCARDS) and _is_mid_word(tail, start):
-                continue
-            for stop in (start + length for length in self._lengths):
-                is_known = stop <= len(tail) and tail[start:stop] in self._samples
-                if is_known and not (self._after.startswith(_WILDCARDS) and _is_mid_word(tail, stop)):
-                    yield start, stop
+        """Where a known value stands in `tail`, with the right text on either side."""
+        starts, stops = (
+            [edge.start() for edge in each.finditer(tail)] for each in (self._starts, self._stops)
+        )
+        return (span for span in itertools.product(starts, stops) if tail[slice(*span)] in self._samples)
 
     def _fits(self, tail: str, span: Span, label: str) -> bool:
         if self._needs_class and label.lower() not in tail.lower():
@@ -148,9 +146,15 @@ def _filled(pattern: str, values: Mapping[str, str]) -> str:
     return FIELD.sub(lambda field: glob.escape(values[field[1]]), pattern.replace("[", "[[]")).lower()
 
 
-def _is_mid_word(text: str, cut: int) -> bool:
-    pair = text[max(cut - 1, 0) : cut + 1]
-    return len(pair) == 2 and (pair.isdigit() or pair.isalpha())
+def _edge(part: str, *, before: bool) -> re.Pattern[str]:
+    """Finds the places that may lie between a value and the part of the pattern before or after it."""
+    if not part:
+        return re.compile("^" if before else r"(?=(\.[^.]*)?$)")
+    side = -1 if before else 0
+    if part[side] in "*?":
+        return _NOT_MID_WORD
+    literal = re.escape(re.split(r"[*?]|\{\w+\}", part)[side])
+    return re.compile(f"(?<={literal})" if before else f"(?={literal})", re.IGNORECASE)
 
 
 def _is_within(span: Span, other: Span) -> bool:

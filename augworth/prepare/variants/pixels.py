@@ -167,7 +167,8 @@ class VariantPixels:
             if found:
                 notify(
                     f"{base.path.name}: {counted(len(found), 'variant')} left out of training, as copies of "
-                    f"held-out samples: {listed(sorted(found.values()))}."
+                    f"held-out samples: {listed(sorted(found.values()), 3)}. If others too were made from "
+                    "samples, tie them to their sources with a pattern or a `list`: only near copies can be found."
                 )
             return list(found)
 

@@ -85,18 +85,20 @@ def survey_files(keys: VariantKeys, dataset: Dataset, stores: list[DatasetInfo],
             remarks=[f"{keys.root}: {doubt}{detail}" for doubt, detail in doubts.items()],
             doubts=list(doubts),
         )
-        read = [*paths, str(cache / survey.ties), *([str(keys.table)] if keys.table else [])]
+        read = [*paths, *([str(keys.table)] if keys.table else [])]
         return survey.model_dump(), read, matches.folders
 
     code = stamp_files(sorted(map(str, Path(__file__).parents[1].rglob("*.py"))))
     key = digest(
         [keys.spec(), str(keys.table), str(Path.cwd()), dataset.spec(), [s.spec for s in stores], code]
     )
-    return FileSurvey.model_validate(memo_while_untouched(cache / f"variants-{key}.memo", work_out))
+    survey = FileSurvey.model_validate(memo_while_untouched(cache / f"variants-{key}.memo", work_out))
+    return survey if (cache / survey.ties).exists() else FileSurvey.model_validate(work_out()[0])
 
 
 def read_ties(file: Path) -> Ties:
     if (content := recall(file)) is None:
+        file.unlink(missing_ok=True)
         raise AugworthError(f"{file} is missing or damaged. Run the study again, which writes it anew.")
     return Ties.model_validate(content)
 
