@@ -1,6 +1,6 @@
 """The small CNN on Winograd convolutions."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -26,6 +26,11 @@ class WinogradCnn(nn.Sequential):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         logits: torch.Tensor = self[-1](_Features.apply(x, self._stages, self.training, *self._trained))
         return logits
+
+    def train(self, mode: bool = True) -> Self:
+        """No layer reads its own flag here, and setting them all twice an epoch shows in a small run."""
+        self.training = mode
+        return self
 
 
 class _Stage:

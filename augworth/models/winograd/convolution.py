@@ -48,7 +48,7 @@ class PooledConvolution:
         weights = _transformed(self._weights)
         for group in tiling.groups:
             transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
-            product(after)(inputs, weights, products, group.rows, before, before, 1, False)
+            product(before, after)(inputs, weights, products, group.rows, False)
             transform("outputs")(products, group.products, outputs, group.outputs, samples * after)
             pool(outputs, pooled, self._winners, group.pooled, samples * after)
 
@@ -63,8 +63,8 @@ class PooledConvolution:
             unpool(outputs, pooled, self._winners, group.pooled, samples * after)
             transform("outputs", True)(outputs, group.outputs, products, group.products, samples * after)
             transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
-            product(after)(inputs, products, summed, before, 1, group.rows, before, number > 0)
-            product(before)(products, transposed, inputs, group.rows, after, after, 1, False)
+            product(before, after, True)(inputs, products, summed, group.rows, number > 0)
+            product(after, before)(products, transposed, inputs, group.rows, False)
             transform("inputs", True)(inputs, group.inputs, of_padded, group.patches, samples * before)
         of_weights, (plain, points) = empty(self._weights.shape), _weight_layouts(before * after)
         transform("weights", True)(summed, points, of_weights.ravel(), plain, before * after)

@@ -41,22 +41,26 @@ def _evaluation(coefficients: int) -> np.ndarray:
     return np.vstack([np.vander(_NODES, coefficients, increasing=True), np.eye(coefficients)[-1]])
 
 
+_INTERPOLATION = np.linalg.inv(_evaluation(PATCH)).T
+# Each point's leading coefficient moves to the weights, which leaves the inputs a multiplication less.
+_LEADING = np.append(_INTERPOLATION[:-1, -2], 1)[:, None]
 _MATRICES = {
-    "inputs": np.linalg.inv(_evaluation(PATCH)).T.round(12),
-    "weights": _evaluation(PATCH - TILE + 1),
+    "inputs": (_INTERPOLATION / _LEADING).round(12),
+    "weights": _evaluation(PATCH - TILE + 1) * _LEADING,
     "outputs": _evaluation(TILE).T,
 }
 
 
 @inlined
 def _dot(row: Any, x: Any) -> Any:
+    """Even terms first: the rows of two opposite points have the same, which are then summed once."""
     return (
-        (row[0] * x[0] if row[0] else NOTHING)
-        + (row[1] * x[1] if row[1] else NOTHING)
+        (row[4] * x[4] if row[4] else NOTHING)
         + (row[2] * x[2] if row[2] else NOTHING)
-        + (row[3] * x[3] if row[3] else NOTHING)
-        + (row[4] * x[4] if row[4] else NOTHING)
+        + (row[0] * x[0] if row[0] else NOTHING)
         + (row[5] * x[5] if row[5] else NOTHING)
+        + (row[3] * x[3] if row[3] else NOTHING)
+        + (row[1] * x[1] if row[1] else NOTHING)
     )
 
 
@@ -107,17 +111,16 @@ def transform(name: str, backward: bool = False) -> Any:
 
 
 @functools.cache
-def product(lanes: int) -> Any:
-    """A function that multiplies the matrices of all points, where the right ones have `lanes` columns.
+def product(columns: int, lanes: int, transposed: bool = False) -> Any:
+    """A function that multiplies the matrices of all points, of which the left have `columns` and the right `lanes`.
 
-    It takes the left ones, the right ones and the results, then the left ones' rows and columns, each with its
-    step, and whether to add to the results. BLAS copies matrices before it multiplies them, which these are
-    too small to repay.
+    It takes the left ones, the right ones, the results, the left ones' rows, and whether to add to the results.
+    BLAS copies matrices before it multiplies them, which these are too small to repay.
     """
+    down, across = (1, columns) if transposed else (columns, 1)
 
-    def multiply(
-        left: Any, right: Any, out: Any, rows: int, down: int, terms: int, across: int, adds: bool
-    ) -> None:
+    def multiply(left: Any, right: Any, out: Any, count: int, adds: bool) -> None:
+        rows, terms = (columns, count) if transposed else (count, columns)
         whole_rows, whole_terms = rows - rows % BLOCK, terms - terms % BLOCK
         planes = len(left) // POINTS, len(right) // POINTS, len(out) // POINTS
         for point in range(POINTS):
@@ -141,10 +144,11 @@ def product(lanes: int) -> Any:
                 for row in range(whole_rows if term < whole_terms else 0, rows):
                     factor = left[uint64(factors + row * down + term * across)]
                     start, landing = source + term * lanes, target + row * lanes
-                    for lane in range(lanes):
+                    # Knowing how short this loop is, the compiler would unroll it and not vectorise it.
+                    for lane in range(min(lanes, len(out))):
                         store(out, landing + lane, factor * right[uint64(start + lane)], adds or term > 0)
 
-    return specialised(multiply, f"product_{lanes}")
+    return specialised(multiply, f"product_{columns}_{lanes}_{transposed}")
 
 
 @kernel
