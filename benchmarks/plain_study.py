@@ -8,12 +8,14 @@ both loss curves and AIR, also of the baseline. It draws no figure and stores no
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 import torch
-from torch.nn.functional import cross_entropy
+import torch._dynamo  # The first optimiser would import it, within a run's time.
+from torch.nn.functional import cross_entropy, interpolate, one_hot
 from torch.utils.data import DataLoader, Dataset
 
 from augworth.config.load import load_config
@@ -23,38 +25,74 @@ from benchmarks.data import Mapped
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
 
-def load(source: Any, seed: int) -> list[torch.Tensor]:
+def load(source: Any) -> list[torch.Tensor]:
+    """The training samples, their labels, and the same of the test split."""
     if source.type == "image_folder":
         from torchvision.datasets import ImageFolder
         from torchvision.transforms.v2.functional import pil_to_tensor
 
         splits = [ImageFolder(source.path / split, pil_to_tensor) for split in ("train", "test")]
         return [t for s in splits for t in (torch.stack([x for x, _ in s]), torch.tensor(s.targets))]
-    from sklearn.datasets import make_circles, make_moons
+    from sklearn.datasets import load_digits, make_circles, make_moons
     from sklearn.model_selection import train_test_split
 
+    if source.type == "digits":
+        digits = load_digits()
+        x = interpolate(torch.tensor(digits.images[:, None] * 255 / 16), source.size, mode="bilinear")
+        x, y = x.round().byte(), torch.tensor(digits.target)
+        x, x_test, y, y_test = train_test_split(x, y, test_size=0.5, stratify=y, random_state=0)
+        return [x, y, x_test, y_test]
     make = (
         make_moons if source.type == "moons" else lambda *a, **k: make_circles(*a, factor=source.factor, **k)
     )
-    x, y = make(source.samples, noise=source.noise, random_state=1)
-    x, _, y, _ = train_test_split(x, y, train_size=source.train_size, stratify=y, random_state=seed)
-    splits = [(x, y), make(source.test_samples, noise=source.noise, random_state=0)]
+    sizes = (source.samples, 1), (source.test_samples, 0)
+    splits = [make(size, noise=source.noise, random_state=seed) for size, seed in sizes]
     return [t for x, y in splits for t in (torch.tensor(x).float(), torch.tensor(y))]
 
 
-def transform_of(ops: list[Any]) -> Transform:
+def subset(data: list[torch.Tensor], size: int | None, seed: int) -> list[torch.Tensor]:
+    if size is None:
+        return data
+    from sklearn.model_selection import train_test_split
+
+    x, _, y, _ = train_test_split(*data[:2], train_size=size, stratify=data[1], random_state=seed)
+    return [x, y, *data[2:]]
+
+
+class Mix:
+    """Mixup with a draw for each sample or, without `alpha`, SamplePairing."""
+
+    def __init__(self, alpha: float | None) -> None:
+        self.beta = torch.distributions.Beta(alpha, alpha) if alpha else None
+
+    def __call__(
+        self, x: torch.Tensor, targets: torch.Tensor, rows: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        own, target = x[rows], targets[rows]
+        partners, share = torch.randint(len(x), (len(own),)), torch.full((len(own), 1), 0.5)
+        if self.beta:
+            share = 0.5 + (self.beta.sample(share.shape) - 0.5).abs()
+            target = share * target + (1 - share) * targets[partners]
+        share = share[..., None, None]
+        return (share * own + (1 - share) * x[partners]).round().byte(), target
+
+
+def transform_of(ops: list[Any], side: int = 32) -> Any:
+    """A `Transform`, or a `Mix`."""
     if ops[0].name.endswith("noise"):
         scale, gaussian = torch.tensor(ops[0].scale), ops[0].name == "gaussian_noise"
         return lambda x: x + scale * (torch.randn_like(x) if gaussian else 2 * torch.rand_like(x) - 1)
+    if ops[0].name in ("mixup", "sample_pairing"):
+        return Mix(getattr(ops[0], "alpha", None))
     from torchvision.transforms import InterpolationMode, v2
 
     known = {
-        "flip": v2.RandomHorizontalFlip(),
-        "rotate": v2.RandomRotation(15, InterpolationMode.BILINEAR),
-        "color_jitter": v2.ColorJitter(0.4, 0.4, 0.4, 0.1),
-        "translate": v2.RandomCrop(32, padding=4),
+        "flip": lambda op: v2.RandomHorizontalFlip(),
+        "rotate": lambda op: v2.RandomRotation(op.degrees, InterpolationMode.BILINEAR),
+        "color_jitter": lambda op: v2.ColorJitter(0.4, 0.4, 0.4, 0.1),
+        "translate": lambda op: v2.RandomCrop(side, padding=op.pixels or side // 8),
     }
-    return v2.Compose([known[op.name] for op in ops])
+    return v2.Compose([known[op.name](op) for op in ops])
 
 
 class Epoch(Dataset):
@@ -62,7 +100,7 @@ class Epoch(Dataset):
         self,
         x: torch.Tensor,
         y: torch.Tensor,
-        variant: Callable[[int], torch.Tensor],
+        variant: Callable[[int], Any],
         prob: float,
         append: bool,
     ):
@@ -74,7 +112,9 @@ class Epoch(Dataset):
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
         row = index % len(self.x)
         augmented = index >= len(self.x) if self.append else self.prob and torch.rand(()) < self.prob
-        return self.variant(row) if augmented else self.x[row], self.y[row]
+        sample = self.variant(row) if augmented else self.x[row]
+        # A variant may bring its own target.
+        return sample if isinstance(sample, tuple) else (sample, self.y[row])
 
 
 def run(
@@ -84,7 +124,7 @@ def run(
     seed: int,
     k: int | None,
     own: str,
-    transforms: dict[str, Transform],
+    transforms: dict[str, Any],
 ) -> dict:
     """`k` is 0 for the baseline and None for MRR."""
     torch.manual_seed(seed)
@@ -119,12 +159,28 @@ def run(
             )
         return torch.stack([transform(sample) for sample in samples])
 
-    pool = [each(transforms[own], x) for _ in range(k or 0)]
+    def variants(
+        name: str, samples: torch.Tensor, targets: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        if isinstance(transforms[name], Mix):
+            return transforms[name](samples, targets, slice(None))
+        return each(transforms[name], samples), targets
+
+    def variant(row: int) -> Any:
+        if k:
+            return pool[epoch % k][0][row], pool[epoch % k][1][row]
+        return (
+            tuple(one[0] for one in transforms[own](x, targets, [row])) if mixes else transforms[own](x[row])
+        )
+
+    mixes = isinstance(transforms.get(own), Mix)
+    targets = one_hot(y).float() if mixes else y
+    pool = [variants(own, x, targets) for _ in range(k or 0)]
     append, epoch = bool(k) and study.lrr_originals == "append", 0
     dataset = Epoch(
         x,
-        y,
-        lambda row: pool[epoch % k][row] if k else transforms[own](x[row]),
+        targets,
+        variant,
         0 if k == 0 else study.augment_prob,
         append,
     )
@@ -153,17 +209,20 @@ def run(
             optimizer.step()
             if schedule:
                 schedule.step()
-        probes = [x[:256]] + (
-            [] if k == 0 else [pool[epoch % k][:256] if k else each(transforms[own], x[:256])]
-        )
-        curves.append([cross_entropy(predict(probe), y[:256]).item() for probe in probes])
+        probes = [(x, y)]
+        if k != 0:
+            probes.append(pool[epoch % k] if k else variants(own, x[:256], targets[:256]))
+        curves.append([cross_entropy(predict(probe[:256]), wanted[:256]).item() for probe, wanted in probes])
     result = {"last_losses": curves[-1]}
     for split, samples, labels in (("train", x, y), ("test", x_test, y_test)):
         clean = predict(samples).argmax(1)
         result[f"{split}_acc"] = 100 * (clean == labels).double().mean().item()
         for name in transforms if k == 0 else [own]:
             result[f"air_{split}_{name}"] = (
-                (predict(each(transforms[name], samples)).argmax(1) != clean).double().mean().item()
+                (predict(variants(name, samples, one_hot(labels))[0]).argmax(1) != clean)
+                .double()
+                .mean()
+                .item()
             )
     return result
 
@@ -174,20 +233,23 @@ def main(file: str, name: str, out: str) -> None:
     torch.backends.cudnn.benchmark = True
     for dataset in study.datasets:
         source = config.datasets[dataset].source
-        transforms = {key: transform_of(config.ops(dataset)[key]) for key in study.augmentations}
-        images = load(source, 0) if source.type == "image_folder" else None
-        if not images:
+        loaded = load(source)
+        side = loaded[0].shape[-1]
+        transforms = {key: transform_of(config.ops(dataset)[key], side) for key in study.augmentations}
+        if loaded[0].ndim == 2:
             # A second thread only slows a model this small.
             torch.set_num_threads(1)
         for seed in range(study.seeds):
-            data = images or load(source, seed)
+            data = subset(loaded, source.train_size, seed)
             for own, k in [("none", 0), *((key, k) for key in transforms for k in (*study.k, None))]:
                 arm = {
                     "dataset": dataset,
                     "augmentation": own,
                     "regime": "mrr" if k is None else "lrr" if k else "none",
                 }
-                rows.append(arm | run(config, study, data, seed, k, own, transforms))
+                start = time.perf_counter()
+                result = run(config, study, data, seed, k, own, transforms)
+                rows.append(arm | result | {"seconds": time.perf_counter() - start})
     pd.DataFrame(rows).to_csv(out)
 
 

@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from benchmarks.bench import Bench
 from benchmarks.timing import OURS, Row, line, table, verdict
 
 MOST_ROUNDS = 3
+VERDICT_SEEDS, VERDICT_TARGET = 20, 5
 FAST_MINUTES, FAST_ACCURACY = 10, 60
 REHEARSED_FAST = {"augmentations": ["cutmix"], "k": [1], "train": {"epochs": 1}}
 ARM = ["dataset", "augmentation", "regime"]
@@ -40,31 +42,87 @@ def project(folder: Path, config: dict[str, Any]) -> Path:
     return folder
 
 
+def _with(config: dict[str, Any], **keys: Any) -> dict[str, Any]:
+    """The config, with these keys of its one study changed."""
+    (name,) = config["run"]
+    return config | {"studies": {name: config["studies"][name] | keys}}
+
+
+def _table(folder: Path, config: dict[str, Any], name: str) -> pd.DataFrame:
+    return pd.read_csv(folder / "results" / "studies" / config["run"][0] / f"{name}.csv")
+
+
+def _script_seconds(folder: Path, config: dict[str, Any], seeds: int, share: float) -> float:
+    """The script's runs are independent, so it trains a `share` of the seeds, and its runs' time is scaled up."""
+    root, file = Path(__file__).parents[1], folder / "plain.yaml"
+    file.write_text(yaml.safe_dump(_with(config, seeds=round(seeds * share))))
+    seconds = timed(root, "benchmarks.plain_study", file, *config["run"], folder / "plain.csv")
+    return seconds + pd.read_csv(folder / "plain.csv").seconds.sum() * (1 / share - 1)
+
+
+def _accuracies(folder: Path, ours: pd.DataFrame) -> str:
+    ours, theirs = (table.groupby(ARM).test_acc.mean() for table in (ours, pd.read_csv(folder / "plain.csv")))
+    apart = (ours - theirs).abs().max()
+    return f"; mean accuracy {ours.mean():.1f}% and {theirs.mean():.1f}%, arms at most {apart:.1f} apart"
+
+
 def _beside_the_script(
     scratch: Path, title: str, target: float, config: dict[str, Any], rounds: int, share: float = 1
 ) -> Row:
-    """The script's runs are independent, so with `share` it trains that part of the seeds and is scaled up."""
-    (name,), root = config["run"], Path(__file__).parents[1]
-    study = config["studies"][name]
-    fewer = scratch / f"{name}.yaml"
-    fewer.write_text(
-        yaml.safe_dump(config | {"studies": {name: study | {"seeds": round(study["seeds"] * share)}}})
-    )
-    start_up = timed(
-        root, "timeit", "-n1", "-r1", "import benchmarks.plain_study, torch._dynamo, sklearn.datasets"
-    )
+    (name,) = config["run"]
     rates: dict[str, list[float]] = {OURS: [], "the script": []}
     for turn in range(min(rounds, MOST_ROUNDS)):
         folder = project(scratch / f"{name}{turn}", config)
         seconds = timed(folder, "snakemake", "--cores", "all")
-        ours = pd.read_csv(folder / "results" / "studies" / name / "runs.csv")
+        ours = _table(folder, config, "runs")
         rates[OURS].append(60 * len(ours) / seconds)
-        seconds = timed(root, "benchmarks.plain_study", fewer, name, folder / "plain.csv")
-        rates["the script"].append(60 * len(ours) / (start_up + (seconds - start_up) / share))
-    ours, theirs = (table.groupby(ARM).test_acc.mean() for table in (ours, pd.read_csv(folder / "plain.csv")))
-    apart = (ours - theirs).abs().max()
-    note = f"; mean accuracy {ours.mean():.1f}% and {theirs.mean():.1f}%, arms at most {apart:.1f} apart"
-    return Row(title, target, rates, note=note)
+        seconds = _script_seconds(folder, config, config["studies"][name]["seeds"], share)
+        rates["the script"].append(60 * len(ours) / seconds)
+    return Row(title, target, rates, note=_accuracies(folder, ours))
+
+
+def _to_the_verdicts(scratch: Path, title: str, config: dict[str, Any]) -> Row:
+    """`seeds: auto` beside the script on all seeds. The study is then taken to all seeds, to compare its verdicts."""
+    folder = project(scratch / config["run"][0], _with(config, seeds="auto", max_seeds=VERDICT_SEEDS))
+    seconds = timed(folder, "snakemake", "--cores", "all")
+    runs, early = _table(folder, config, "runs"), _table(folder, config, "summary")
+    script = _script_seconds(folder, config, VERDICT_SEEDS, 1 / VERDICT_SEEDS)
+    (folder / "config.yaml").write_text(yaml.safe_dump(_with(config, seeds=VERDICT_SEEDS)))
+    timed(folder, "snakemake", "--cores", "all")
+    both = early.merge(_table(folder, config, "summary"), on=[*ARM, "k"]).query("regime != 'none'")
+    differing = [
+        f"{first} for {last}"
+        for first, last in zip(both.verdict_x.map(str), both.verdict_y.map(str), strict=True)
+        if first != last
+    ]
+    note = (
+        f"; {seconds:.0f} s for {len(runs)} of {len(_table(folder, config, 'runs'))} runs"
+        f"; the script's time is one seed's, scaled to {VERDICT_SEEDS}{_accuracies(folder, runs)}"
+        f"; {len(both) - len(differing)} of {len(both)} verdicts are those of {VERDICT_SEEDS} fixed seeds"
+    )
+    note += "".join(f", {count} {change}" for change, count in Counter(differing).items())
+    return Row(title, VERDICT_TARGET, {OURS: [3600 / seconds], "the script": [3600 / script]}, note=note)
+
+
+def verdict_rows(bench: Bench) -> Iterator[Row]:
+    """One round each, as these take minutes."""
+    # The script trains no learning curve.
+    digits = {"run": ["digits"], "device": "cpu", "studies": {"digits": {"learning_curve": []}}}
+    yield _to_the_verdicts(bench.scratch, "`digits`", digits)
+    if bench.images:
+        study = {"models": ["small_cnn"], "augmentations": ["classic", "flip_crop"], "k": [4]}
+        config = _study_of_images(bench, bench.images, study | {"train": {"epochs": 16}}, train_size=1000)
+        yield _to_the_verdicts(bench.scratch, f"1,000 images of {bench.images.name}", config)
+
+
+def _study_of_images(bench: Bench, images: Path, study: dict[str, Any], **dataset: Any) -> dict[str, Any]:
+    return {
+        "run": ["images"],
+        "device": bench.device,
+        "renderer": bench.renderer,
+        "datasets": {"images": {"type": "image_folder", "path": str(images), "size": 32} | dataset},
+        "studies": {"images": {"datasets": ["images"]} | study},
+    }
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -74,20 +132,8 @@ def rows(bench: Bench) -> Iterator[Row]:
     if images := _cifar100(bench) if bench.gpu else bench.images:
         model, target, batch = ("resnet18", 3, 256) if bench.gpu else ("small_cnn", 3, 64)
         k, seeds, epochs = (1, 1, 1) if bench.rehearsal else (4, 2, 8 if bench.gpu else 16)
-        study = {
-            "datasets": ["images"],
-            "models": [model],
-            "augmentations": ["classic"],
-            "k": [k],
-            "seeds": seeds,
-        }
-        config = {
-            "run": ["images"],
-            "device": bench.device,
-            "renderer": bench.renderer,
-            "datasets": {"images": {"type": "image_folder", "path": str(images), "size": 32}},
-            "studies": {"images": study | {"train": {"epochs": epochs, "batch_size": batch}}},
-        }
+        study = {"models": [model], "augmentations": ["classic"], "k": [k], "seeds": seeds}
+        config = _study_of_images(bench, images, study | {"train": {"epochs": epochs, "batch_size": batch}})
         # On all of CIFAR-100, one round is what fits a part's time.
         rounds = 1 if bench.gpu else bench.rounds
         yield _beside_the_script(bench.scratch, f"a {model} study of {images.name}", target, config, rounds)
