@@ -7,14 +7,24 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-# Starting a job costs about 3 s on a CPU, and several times that on a GPU or in a queue.
+# Starting a job costs a few seconds on a CPU, and several times that on a GPU or in a queue.
 _SHORTEST_JOB, _SHORTEST_SLOW_JOB, _LONGEST_JOB = 30.0, 300.0, 1800.0
 _JOBS_PER_STUDY, _MOST_PARTS = 16, 64
+_START_SECONDS, _SHORTEST_BALANCED_JOB = 1.5, 5.0
+_IDLE_SHARE = 1 / 3
+"""Of a job's length, what the other cores wait for the last job, on average."""
 
 
 def job_seconds(study_seconds: float, *, slow_start: bool) -> float:
     shortest = _SHORTEST_SLOW_JOB if slow_start else _SHORTEST_JOB
     return min(max(study_seconds / _JOBS_PER_STUDY, shortest), _LONGEST_JOB)
+
+
+def balanced_seconds(study_seconds: float, cores: int) -> float:
+    """The length at which starting the jobs costs as much as waiting for the last, so that the sum is least."""
+    if cores == 1:
+        return math.inf
+    return max(math.sqrt(study_seconds * _START_SECONDS / (_IDLE_SHARE * cores)), _SHORTEST_BALANCED_JOB)
 
 
 def parts_of(seconds: float, target: float) -> int:
