@@ -7,8 +7,9 @@ from augworth.config.schema import Config
 from augworth.draw.ops import parse_op
 from augworth.errors import AugworthError
 from augworth.export import script
-from augworth.plan.arms import Arm, SurveyedDataset, expand
+from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.engines import Engine
+from augworth.plan.expansion import expand
 from augworth.plan.results import Results
 from augworth.search.effects import Outcome, Reaction
 from augworth.search.space import Entry, Space

@@ -8,7 +8,7 @@ from augworth.analyse.study import StudyOutline
 from augworth.config.schema import Config
 from augworth.draw.sound.planning import recording_folders
 from augworth.errors import AugworthError
-from augworth.plan.arms import Arm, SurveyedDataset, check_fit, expand
+from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.choosing import Choosing
 from augworth.plan.cost import Pace, guessed_pace, probe_seconds, run_seconds
 from augworth.plan.description import (
@@ -21,6 +21,7 @@ from augworth.plan.description import (
     read_stamp,
 )
 from augworth.plan.engines import Engine, allowed_engines, best_engine, check_engine
+from augworth.plan.expansion import check_fit, expand
 from augworth.plan.outline import outline
 from augworth.plan.results import Results
 from augworth.plan.selection import select, skipped_studies
