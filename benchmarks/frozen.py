@@ -7,13 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import timm
 import torch
 from joblib import cpu_count
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
-from torchvision.datasets import ImageFolder
-from torchvision.transforms import v2
 
 from augworth.config.load import load_config
 from benchmarks.bench import Bench
@@ -65,6 +62,11 @@ def _config(data: Path, size: int, model: dict[str, Any], **study: Any) -> dict[
 
 def _script_seconds(data: Path) -> float:
     """It measures only the test accuracy, and its imports are not counted."""
+    # Imported here, as the part on forecasts must find them not yet loaded.
+    import timm
+    from torchvision.datasets import ImageFolder
+    from torchvision.transforms import v2
+
     torch.set_num_threads(cpu_count())
     start = time.perf_counter()
     backbone = timm.create_model(MODEL, pretrained=True, num_classes=0).eval()

@@ -27,7 +27,7 @@ class Forecast:
         self._forecaster = forecaster = Forecaster(self._schedule, timed=timed)
         first = {study.name: forecaster.cost(study) for study in plan.studies}
         searches = {study.name: self._later(study) for study in plan.studies if _searches(plan, study)}
-        self.transforms = forecaster.transforms()
+        self.transforms = forecaster.tally.transforms()
         self.studies = {
             name: replace(cost, seconds=self._waiting(name)) + searches.get(name, Cost())
             for name, cost in first.items()
@@ -49,9 +49,9 @@ class Forecast:
         return wall_seconds(jobs, self._forecaster.job_seconds, cpu_count(), gpus)
 
     def _later(self, study: PlannedStudy) -> Cost:
-        cost, recipe = self._forecaster.later_rounds(study), study.arms[0].spec.recipe
+        recipe = study.arms[0].spec.recipe
         places = len(try_gpus().usable) if study.engine.device == "cuda" else cpu_count() // recipe.threads
-        return replace(cost, seconds=cost.seconds / max(min(places // recipe.gpus, cost.jobs), 1))
+        return self._forecaster.later(study, max(places // recipe.gpus, 1))
 
 
 def show_forecast(plan: Plan, *, timed: bool) -> None:

@@ -26,6 +26,7 @@ TURN, SLEEPY = {"turn": ["color_jitter"]}, {"dear": [{"call": {"path": "tests.po
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(timing, "_SECONDS", 0.02)
+    monkeypatch.setattr(timing, "import_seconds", lambda: 1.0)
 
 
 def forecast(config, timed=True):

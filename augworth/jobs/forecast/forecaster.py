@@ -1,41 +1,27 @@
 """Adding up what a schedule's jobs take, and what later rounds may add."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
 
-from augworth.evaluate.sizes import EXAMPLE_VARIANTS, example_samples
 from augworth.jobs.forecast import disk
 from augworth.jobs.forecast.disk import Cost
-from augworth.jobs.forecast.embeddings import EmbeddingCount
-from augworth.jobs.forecast.later import later_runs, runs_of
+from augworth.jobs.forecast.later import later_rounds, runs_of
 from augworth.jobs.forecast.paces import Paces
+from augworth.jobs.forecast.tally import Tally
 from augworth.jobs.job import CollectWork, HeldOutWork, Job, PoolWork, PrepareWork, TrainWork, TrialWork
-from augworth.jobs.packing import job_seconds
+from augworth.jobs.packing import job_seconds, packs
 from augworth.jobs.schedule import Schedule
-from augworth.plan import cost
 from augworth.plan.arms import Arm
 from augworth.plan.cost import Pace
 from augworth.plan.plan import PendingRun, PlannedStudy
-from augworth.plan.pools import PoolSize
-from augworth.pool.layout import PoolTask, pixel_bytes
-from augworth.prepare.variants.pixels import decoded_folder
-from augworth.render.spec import AugmentationSpec
+from augworth.pool.layout import PoolTask
+from augworth.prepare.decode.audio import AudioKeys
 
-# Under Snakemake, measured on the embedded studies.
-_START_SECONDS = {"prepare": 2, "pool": 1.5, "train": 4, "collect": 6, "held_out": 1, "trial": 3}
-_RUNS_PER_LATER_JOB = 4
+# What a job takes under Snakemake before it does any work, in imports of the training code.
+_START_UP = {"prepare": 0.7, "pool": 0.7, "train": 1.7, "collect": 3.0, "held_out": 0.6, "trial": 1.2}
+_FIGURES_PER_ARM = 0.05
+_PLANNING_A_ROUND = 0.5
 _TRIAL_CALLS, _LONGEST_TRIAL = 512, 20
-
-
-class TransformCost(NamedTuple):
-    """An augmentation that calls the user's code: how many variants it is to make, and the seconds for each."""
-
-    name: str
-    variants: int
-    seconds: float
 
 
 class Forecaster:
@@ -43,12 +29,9 @@ class Forecaster:
 
     def __init__(self, schedule: Schedule, *, timed: bool) -> None:
         self._schedule, self._plan = schedule, schedule.plan
-        self._paces = paces = Paces(self._plan.results.cache, timed=timed)
+        self._paces = Paces(self._plan.results.cache, timed=timed)
         self._stores = {data.path: data for data in self._plan.surveyed()}
-        self._pools = dict(schedule.pools.existing)
-        self._embeddings = EmbeddingCount(lambda spec, arm: paces.augmentation(spec, arm).variety)
-        self._called: Counter[tuple[str, float]] = Counter()
-        self._decoded: dict[Path, int] = {}
+        self.tally = Tally(self._paces, schedule.pools.existing)
         self._filling = Cost()
         """Of the pools that the current job has a part of."""
         self.job_seconds: dict[str, tuple[float, float]] = {}
@@ -57,9 +40,6 @@ class Forecaster:
     def pace(self, arm: Arm) -> Pace:
         """The arm's pace on this machine."""
         return self._paces.pace(arm)
-
-    def _measure(self, arm: Arm) -> tuple[None, Pace]:
-        return None, self.pace(arm)
 
     def cost(self, study: PlannedStudy) -> Cost:
         """Of the study's current round. What two studies share is counted for the one whose job does it."""
@@ -71,33 +51,37 @@ class Forecaster:
             total += work + Cost(jobs=1, seconds=start)
         return total
 
-    def later_rounds(self, study: PlannedStudy) -> Cost:
-        """After `cost`: the rest of a search, or all that `seeds: auto` may add."""
-        runs = later_runs(study, self._plan.config.studies[study.name])
-        total = Cost()
-        for run in runs:
-            arm, k = run.arm, run.arm.spec.k
-            if arm.spec.regime == "lrr":
-                path = self._plan.results.pool(arm, run.seed)
-                task = PoolTask(
-                    path=path, base=arm.data.path, spec=arm.pool, seed=run.seed, variants=k, stored=k
-                )
-                total += self._pool(arm, task)
-            total += self._run(run)
-        if not runs:
-            return total
-        longest = job_seconds(total.seconds, slow_start=study.engine.device == "cuda")
-        jobs = round(max(total.seconds / longest, min(len(runs) / _RUNS_PER_LATER_JOB, len(study.arms)), 1))
-        start = _START_SECONDS["train"] + self._imports([runs[-1].arm])
-        return total + Cost(jobs=jobs, seconds=jobs * start)
+    def later(self, study: PlannedStudy, places: int) -> Cost:
+        """After `cost`: the rest of a search, or all that `seeds: auto` may add.
 
-    def transforms(self) -> list[TransformCost]:
-        """Of all that has been counted so far."""
-        return [
-            TransformCost(name, round(count), seconds)
-            for (name, seconds), count in self._called.items()
-            if count
-        ]
+        Its seconds are those that one waits, where `places` jobs train at once.
+        """
+        total, unit = Cost(), self._paces.importing
+        for runs in later_rounds(study, self._plan.config.studies[study.name]):
+            target = job_seconds(sum(map(PendingRun.seconds, runs)), slow_start=study.engine.device == "cuda")
+            regimes = dict.fromkeys(run.arm.spec.regime for run in runs)
+            alike = ([run for run in runs if run.arm.spec.regime == regime] for regime in regimes)
+            jobs = [
+                self._later_job(pack) for each in alike for pack in packs(each, PendingRun.seconds, target)
+            ]
+            together = sum(jobs, Cost())
+            waiting = max(together.seconds / places, *(job.seconds for job in jobs))
+            total += replace(together, seconds=waiting + _PLANNING_A_ROUND * unit)
+        return total
+
+    def _later_job(self, runs: list[PendingRun]) -> Cost:
+        """With the pools that it reads."""
+        total = Cost(
+            jobs=1, seconds=_START_UP["train"] * self._paces.importing + self._imports([runs[0].arm])
+        )
+        for run in runs:
+            arm, seed, k = run.arm, run.seed, run.arm.spec.k
+            if arm.spec.regime == "lrr":
+                path = self._plan.results.pool(arm, seed)
+                task = PoolTask(path=path, base=arm.data.path, spec=arm.pool, seed=seed, variants=k, stored=k)
+                total += self.tally.pool(arm, task)
+            total += self.tally.run(run)
+        return total
 
     def _note_finished(self, study: PlannedStudy) -> None:
         """Finished runs have filled the cache of embeddings, unless that has been deleted since."""
@@ -106,11 +90,18 @@ class Forecaster:
             if any(folder.exists() for folder in results.embeddings([arm])):
                 seeds = [seed for seed, run_id in arm.run_ids.items() if run_id in results.finished]
                 for run in runs_of(arm, seeds, with_probes=False):
-                    self._embeddings.add(run, 0)
+                    self.tally.note_finished(run)
 
     def _start(self, job: Job, study: PlannedStudy) -> float:
-        start = _START_SECONDS.get(job.work.stage, 0)
+        unit = self._paces.importing
+        start = _START_UP.get(job.work.stage, 0) * unit
         match job.work:
+            case PrepareWork(dataset=AudioKeys()):
+                # Spectrograms are taken with torch.
+                return start + unit
+            case CollectWork():
+                arms_drawn = {(arm.augmentation, arm.spec.k) for arm in study.arms}
+                return start + _FIGURES_PER_ARM * len(arms_drawn) * unit
             case TrialWork(dataset=dataset):
                 return start + self._imports([arm for arm in study.arms if arm.data.source == dataset])
             case TrainWork(arms=tasks):
@@ -135,13 +126,9 @@ class Forecaster:
 
     def _work(self, job: Job, study: PlannedStudy) -> Iterator[Cost]:
         match job.work:
-            case TrialWork(augmentations=augmentations):
-                arm = next(arm for arm in study.arms if arm.data.source == job.work.dataset)
-                tried = (
-                    self._paces.augmentation(spec, arm)
-                    for spec in augmentations
-                    if spec.code and not spec.kept
-                )
+            case TrialWork(dataset=dataset, augmentations=specs):
+                arm = next(arm for arm in study.arms if arm.data.source == dataset)
+                tried = [self._paces.augmentation(spec, arm) for spec in specs if spec.code and not spec.kept]
                 yield Cost(seconds=sum(min(_TRIAL_CALLS * each.seconds, _LONGEST_TRIAL) for each in tried))
             case PrepareWork(waveform_ops=[_, *_] as ops, stores=stores):
                 folds = [self._stores[path] for path in stores]
@@ -154,88 +141,18 @@ class Forecaster:
                 yield Cost(seconds=sum(map(self._paces.decoding, datasets.values())))
             case PoolWork(part=(part, parts), pools=tasks):
                 if not part:
-                    self._filling = sum(
-                        (self._pool(self._arm_of(task, study), task) for task in tasks), Cost()
-                    )
+                    pools = (self.tally.pool(self._arm_of(task, study), task) for task in tasks)
+                    self._filling = sum(pools, Cost())
                     yield replace(self._filling, seconds=0)
                 yield Cost(seconds=self._filling.seconds / parts)
             case TrainWork(arms=arms):
                 pending = {run.id: run for run in study.pending}
                 for run in (run for arm in arms for run in arm.runs):
                     unstored = 1 - run.pool.stored / run.pool.variants if run.pool else 0
-                    yield self._run(replace(pending[run.id], probes=run.probes), unstored)
+                    yield self.tally.run(replace(pending[run.id], probes=run.probes), unstored)
             case CollectWork():
                 yield disk.tables(study)
 
     def _arm_of(self, task: PoolTask, study: PlannedStudy) -> Arm:
         with_k = (arm for arm in study.arms if arm.spec.regime == "lrr" and arm.spec.k == task.variants)
         return next(arm for arm in with_k if arm.pool == task.spec)
-
-    def _pool(self, arm: Arm, task: PoolTask) -> Cost:
-        before = self._pools.get(task.path, PoolSize())
-        self._pools[task.path] = PoolSize(
-            max(task.variants, before.variants), max(task.stored, before.stored)
-        )
-        new = {
-            "variants": max(task.variants - before.variants, 0),
-            "stored": max(task.stored - before.stored, 0),
-        }
-        self._note_calls(arm.augmentation, task.spec.augmentation, arm, new["stored"] * arm.samples)
-        seconds = cost.pool_seconds(arm, task.model_copy(update=new), self.pace(arm))
-        return disk.pool(task, arm.data, before) + Cost(seconds=seconds) + self._decoding_files(arm)
-
-    def _decoding_files(self, arm: Arm) -> Cost:
-        """Ready-made variants are decoded once for all seeds and folds, about as fast as the dataset's own files."""
-        ties, data = arm.pool.augmentation.ties, arm.data
-        if not ties:
-            return Cost()
-        if ties not in self._decoded:
-            kept = decoded_folder(ties, data.info.spec).glob("*.bin")
-            self._decoded[ties] = sum(file.stat().st_size for file in kept) // data.info.form.nbytes
-        new = max(disk.decoded_files(ties, data, arm.spec.k) - self._decoded[ties], 0)
-        self._decoded[ties] += new
-        seconds = self._paces.decoding(data) / sum(data.info.sizes.values())
-        return Cost(bytes=new * data.info.form.nbytes, seconds=new * seconds)
-
-    def _run(self, run: PendingRun, unstored: float = 0) -> Cost:
-        """`unstored` is the share of its pool's variants that it renders again."""
-        arm, spec, model = run.arm, run.arm.spec, self._paces.model(run.arm)
-        pace = self.pace(arm)._replace(embed=0)
-        total = disk.records(run, model.weight_bytes)
-        if run.trains:
-            again = unstored * cost.variant_visits(arm)
-            total += Cost(seconds=cost.run_seconds(arm, pace) + again * pace.render)
-            self._note_training_calls(arm, again)
-        total = sum(self._probes(run, pace), total)
-        if spec.model.is_frozen:
-            passes, kept = self._embeddings.add(run, model.embedding_batch)
-            total += Cost(seconds=passes * model.pace.embed, bytes=kept * model.embedding_bytes)
-        return total
-
-    def _probes(self, run: PendingRun, pace: Pace) -> Iterable[Cost]:
-        arm, form = run.arm, run.arm.data.info.form
-        for probe in run.probes:
-            spec = probe.augmentation
-            render, variants = self._paces.augmentation(spec, arm).seconds, cost.air_variants(arm, spec)
-            examples = EXAMPLE_VARIANTS * example_samples(form) if run.seed == 0 and not spec.kept else 0
-            self._note_calls(probe.name, spec, arm, variants + examples)
-            yield Cost(
-                seconds=cost.probe_seconds(arm, pace._replace(render=render), spec) + examples * render
-            )
-            if spec.kept:
-                yield Cost(files=4, bytes=pixel_bytes(form, arm.spec.variant_shape(form), variants))
-
-    def _note_training_calls(self, arm: Arm, again: float) -> None:
-        spec = arm.spec
-        if own := spec.augmentation:
-            fresh = (0 if own.kept else cost.air_variants(arm, own)) + again
-            self._note_calls(
-                arm.augmentation, own, arm, fresh + (cost.variant_visits(arm) if spec.regime == "mrr" else 0)
-            )
-        if spec.base_augmentation:
-            visits = spec.recipe.epochs * spec.visits(arm.samples)
-            self._note_calls("The base augmentation", spec.base_augmentation, arm, visits)
-
-    def _note_calls(self, name: str, spec: AugmentationSpec, arm: Arm, variants: float) -> None:
-        if spec.code:
-            self._called[name, self._paces.augmentation(spec, arm).seconds] += round(variants)

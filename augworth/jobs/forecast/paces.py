@@ -1,6 +1,7 @@
 """How fast this machine does each thing that a call's jobs do. Each is timed once, when it is first asked for."""
 
 import statistics
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,13 @@ class Paces:
         self._models: dict[str, ModelTiming] = {}
         self._augmentations: dict[str, RenderTiming] = {}
         self._decoding: dict[str, float] = {}
+
+    @cached_property
+    def importing(self) -> float:
+        """The seconds that a new process takes to import the training code."""
+        from augworth.jobs.forecast import timing
+
+        return timing.import_seconds() if self._timed else 0
 
     def pace(self, arm: Arm) -> cost.Pace:
         """A baseline renders as fast as the augmentations that it is measured under do on average."""

@@ -1,5 +1,7 @@
 """Timing a model, an augmentation and decoding for a moment. Models and augmentations get made-up samples."""
 
+import subprocess
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -66,6 +68,12 @@ class RenderTiming(NamedTuple):
     seconds: float = 0
     start: float = 0
     variety: Variety = Variety()
+
+
+def import_seconds() -> float:
+    started = clock()
+    subprocess.run([sys.executable, "-c", "import augworth.jobs.training"], check=True)
+    return clock() - started
 
 
 def time_model(spec: ArmSpec, form: SampleFormat, classes: int, *, timed: bool) -> ModelTiming:
