@@ -27,10 +27,7 @@ def has_sound(base: BaseStore) -> bool:
 
 def about(base: BaseStore) -> str:
     """What `transform` takes and gives, for the docstring."""
-    bands, frames, _ = base.attributes.form.shape
-    if not has_sound(base):
-        return f"`transform` takes and gives a spectrogram as it was stored: a float32 tensor of {(1, bands, frames)}."
-    sound = stored_features(base).sound
+    sound, (bands, frames, _) = stored_features(base).sound, base.attributes.form.shape
     return (
         "`transform(x, sample_rate)` takes a waveform in floats, as (step,) or (channel, step), and its rate, which "
         f"is {sound.sample_rate} unless given. It mixes it down, resamples it, and cuts or pads it to "
@@ -127,11 +124,3 @@ def _call_step(op: Call, sound: SoundFormat, script: Script) -> Step:
     name, about = script.new_name("own_transform"), "Hands the clip over as it was when it was measured."
     script.add(function(name, "x", about, [*body, f"return cut_or_pad(x, {sound.length})"]))
     return Step(name)
-
-
-def features(base: BaseStore, script: Script) -> Step | None:
-    return None
-
-
-def step(op: Op, base: BaseStore, script: Script) -> Step | None:
-    return None

@@ -23,7 +23,7 @@ from augworth.errors import AugworthError
 from augworth.processes import ONE_THREAD, end_with_parent
 from augworth.render.user import exchange
 
-_TASK_BYTES = exchange.SMALLEST_BYTES // 2
+_TASK_BYTES = 2**22
 # Enough that no worker is left alone with a long task at the end, and one waits while another is done.
 _TASKS_PER_WORKER, _WAITING_PER_WORKER = 4, 2
 _FEWEST_IN_A_TASK = 32

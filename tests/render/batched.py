@@ -1,4 +1,6 @@
-"""A user's transforms that take batches."""
+"""A user's transforms that take batches, or that are awkward for a worker."""
+
+import random
 
 import numpy as np
 import torch
@@ -36,3 +38,14 @@ _buffer = np.empty((16, 20, 3), np.uint8)
 
 def into_one_buffer(image):
     return np.subtract(255, image, out=_buffer)
+
+
+def rarely_draws_in_python(image):
+    return image + np.uint8(random.randrange(256)) if np.random.rand() < 0.1 else image  # noqa: NPY002
+
+
+def draws_and_restores(image):
+    state = random.getstate()
+    variant = rarely_draws_in_python(image)
+    random.setstate(state)
+    return variant

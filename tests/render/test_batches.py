@@ -1,5 +1,7 @@
 """Users' transforms that take batches, use the GPU, or are dear."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import torch
 from augworth.errors import AugworthError
 from augworth.jobs.trial import try_one_batch
 from augworth.render.renderer import Renderer
+from tests.render import batched
 from tests.render.test_callables import library
 from tests.render.test_trial import SPECTROGRAMS, trial
 from tests.stores import augmentation_spec, bind, render
@@ -66,6 +69,16 @@ def test_a_transform_for_the_gpu_never_runs_without_one(bases, monkeypatch):
 def test_a_transform_may_reuse_its_memory(bases):
     x, _, out = render(bases(), [own("into_one_buffer")])
     assert np.array_equal(out, 255 - x)
+
+
+@pytest.mark.parametrize("name", ["rarely_draws_in_python", "draws_and_restores"])
+def test_pythons_generator_is_seeded_however_it_is_used(bases, name):
+    x, draws, out = render(bases(), [own(name)])
+    assert (x != out).any()
+    for image, key, ours in zip(x, draws["op0_call_key"].tolist(), out, strict=True):
+        random.seed(key)
+        np.random.seed(key % 2**32)  # noqa: NPY002
+        assert np.array_equal(ours, getattr(batched, name)(image))
 
 
 def dear(base, op, folder):

@@ -104,9 +104,12 @@ def recorded_response(recording: np.ndarray, longest: int) -> np.ndarray:
 def convolve(wave: np.ndarray, response: np.ndarray) -> np.ndarray:
     """The wave with its echoes, cut to its own length."""
     size = 2 ** math.ceil(math.log2(len(wave) + len(response) - 1))
-    spectra = [cv2.dft(fitted(signal, size)[None]) for signal in (wave, response)]
-    product = cv2.mulSpectrums(spectra[0], spectra[1], 0)
-    return cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0, : len(wave)]
+    # One array, worked on in place: fresh ones of this size would cost as much as the transforms.
+    both = np.zeros((2, size), np.float32)
+    both[0, : len(wave)], both[1, : len(response)] = wave, response
+    cv2.dft(both, both, cv2.DFT_ROWS)
+    product = cv2.mulSpectrums(both[:1], both[1:], 0, both[:1])
+    return cv2.idft(product, product, cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)[0, : len(wave)]
 
 
 def _energy(wave: np.ndarray) -> float:

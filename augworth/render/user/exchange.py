@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-SMALLEST_BYTES = 2**22
+_SMALLEST_BYTES = 2**22
 
 _idle: list[Path] = []
 
@@ -59,7 +59,7 @@ def folder() -> Path:
 def _new_file(nbytes: int) -> Path:
     file = folder() / os.urandom(8).hex()
     # Written out, so that a full disk is an error here and not a crash later.
-    file.write_bytes(bytes(math.ceil(nbytes / SMALLEST_BYTES) * SMALLEST_BYTES))
+    file.write_bytes(bytes(math.ceil(nbytes / _SMALLEST_BYTES) * _SMALLEST_BYTES))
     return file
 
 

@@ -10,28 +10,71 @@ import cv2
 import numpy as np
 import torch
 
-_key = 0
+_key, _twin = 0, random.Random()
 _own_generators: dict[int, tuple[random.Random, np.random.Generator]] | None = None
 """Under `seed_steps_alike`, those of each Albumentations transform, by its id."""
 
 
-def seeded(key: int, work: Callable[[], Any], *, steps_alike: bool = False) -> Any:
+class PythonWatch:
+    """Tells whether a transform has ever used Python's generator.
+
+    Seeding that one takes longer than all the others together, and few transforms use it. So it is left alone
+    and compared with a twin after each call, and the one call that turns out to have needed it is repeated.
+    """
+
+    def __init__(self) -> None:
+        self.is_used = False
+        _notice_getstate()
+
+    def start(self) -> None:
+        """Before a run of calls, as others may have drawn from it since the last."""
+        random.seed(0)
+        _twin.seed(0)
+
+    def has_moved(self) -> bool:
+        self.is_used = random.random() != _twin.random()
+        return self.is_used
+
+
+@functools.cache
+def _notice_getstate() -> None:
+    """Code that reads the state, and perhaps restores it, uses the generator without moving it."""
+    get_state = random.getstate
+
+    def get_state_and_tell() -> tuple[Any, ...]:
+        _twin.random()
+        return get_state()
+
+    random.getstate = get_state_and_tell
+
+
+def seeded(
+    key: int, work: Callable[[], Any], *, steps_alike: bool = False, watch: PythonWatch | None = None
+) -> Any:
     """The result of `work`, with the generators of Python, NumPy, torch, OpenCV and Albumentations at `key`."""
     global _key, _own_generators
     _key, _own_generators = key, {} if steps_alike else None
-    random.seed(key)
+    if watch is None or watch.is_used:
+        watch = None
+        random.seed(key)
     np.random.seed(key % 2**32)  # noqa: NPY002
     torch.default_generator.manual_seed(key)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed_all(key)
     cv2.setRNGSeed(key % 2**31)
     _numpy_generator.cache_clear()
-    if "albumentations" in sys.modules:
+    if had_albumentations := "albumentations" in sys.modules:
         _share_albumentations_generators()
-        return work()
-    result = work()
-    # It may have imported Albumentations only now, and so drawn unseeded.
-    return seeded(key, work, steps_alike=steps_alike) if "albumentations" in sys.modules else result
+    try:
+        result = work()
+    except Exception:
+        if not (watch and watch.has_moved()):
+            raise
+        return seeded(key, work, steps_alike=steps_alike)
+    # It may also have imported Albumentations only now, and so drawn unseeded.
+    if (watch and watch.has_moved()) or had_albumentations != ("albumentations" in sys.modules):
+        return seeded(key, work, steps_alike=steps_alike)
+    return result
 
 
 @functools.cache

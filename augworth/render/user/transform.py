@@ -12,13 +12,15 @@ from PIL import Image
 from augworth.draw.ops.custom import Call, InputForm
 from augworth.errors import AugworthError
 from augworth.render.user.build import build
-from augworth.render.user.seeding import seeded
+from augworth.render.user.seeding import PythonWatch, seeded
 from augworth.store import code
 
 # No normalised image reaches this, and nearly every one in grey levels does.
 _LARGEST_NORMALISED = 10
 # Every library takes a seed below this.
 _SEEDS = 2**32
+# Starting a watch costs as much as seeding this many samples.
+_FEWEST_WATCHED = 2
 
 
 class Transform:
@@ -35,6 +37,8 @@ class Transform:
         self._target, self._by_keyword = pipeline.target, pipeline.takes_keywords
         if op.gpu and isinstance(self._target, torch.nn.Module):
             self._target.to(self._device)
+        self.watch: PythonWatch | None = None
+        """Set it where the transform may be called once more than is needed."""
         self._takes_seeds = pipeline.takes("seeds")
         # It saves a tenth of the time on small images.
         self._mode = torch.inference_mode if pipeline.needs_no_gradients else nullcontext
@@ -69,11 +73,14 @@ class Transform:
 
     def _run(self, samples: list[np.ndarray], keys: list[int], form: str) -> list[np.ndarray]:
         variants, size = list[np.ndarray](), self.batch or 1
+        watch = self.watch if len(samples) > _FEWEST_WATCHED else None
+        if watch:
+            watch.start()
         with code.blaming(f"The transform {self.path} failed"), self._mode():
             for start in range(0, len(samples), size):
                 batch, seeds = samples[start : start + size], keys[start : start + size]
                 work = partial(self._apply, batch, seeds, form)
-                results = seeded(seeds[0], work, steps_alike=self._steps_alike)
+                results = seeded(seeds[0], work, steps_alike=self._steps_alike, watch=watch)
                 for sample, result in zip(batch, results, strict=True):
                     array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
                     array = _with_channels(array, sample.shape[-1]) if self._image else array

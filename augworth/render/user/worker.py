@@ -12,11 +12,12 @@ from augworth.draw.uniforms import keys_for
 from augworth.errors import AugworthError
 from augworth.render.user.exchange import Exchange
 from augworth.render.user.ranges import Draw, check_range
+from augworth.render.user.seeding import PythonWatch
 from augworth.render.user.transform import Transform
 from augworth.render.user.waveform import WaveformTransform
 
 # So many samples go through each step in turn, and stay in the processor's cache.
-_GROUP = 8
+_GROUP_BYTES = 2**19
 _REPLAYS = 2
 # A transform that had no trial has its first results checked instead, some at a time.
 _FEWEST_CHECKED, _MOST_CHECKED = 8, 256
@@ -30,6 +31,8 @@ class _Checked:
     """A transform, with the checks that this process has yet to make of it."""
 
     def __init__(self, op: Call, image: bool, sample_rate: int | None) -> None:
+        # First, as the user's module may import `getstate` by name.
+        self._watch = PythonWatch()
         self.transform = WaveformTransform(op, sample_rate) if sample_rate else Transform(op, image)
         self._replays, self._unchecked = _REPLAYS, _MOST_CHECKED
         self._draws: list[Draw] = []
@@ -38,6 +41,7 @@ class _Checked:
         self, samples: list[np.ndarray], keys: list[int], shape: tuple[int, ...], replay: bool
     ) -> list[np.ndarray]:
         transform = self.transform
+        transform.watch = self._watch if replay else None
         results = transform.unrounded_each(samples, keys)
         if replay and self._replays > 0:
             for draw in list(map(Draw, samples, keys, results))[::-1][: self._replays]:
@@ -67,7 +71,9 @@ def variants(steps: list[HostCall], shared: Exchange, replay: bool, sample_rate:
     samples, out = shared.arrays()
     shape = out.shape[1:]
     transforms = [_checked(step.spec, samples.dtype == np.uint8, sample_rate) for step in steps]
-    length = max(each.transform.batch or 0 for each in transforms) or _GROUP
+    length = max(each.transform.batch or 0 for each in transforms) or max(
+        _GROUP_BYTES // samples[0].nbytes, 1
+    )
     draws = [(step.key.tolist(), step.applied.tolist()) for step in steps]
     for start in range(0, len(samples), length):
         group = dict(enumerate(samples[start : start + length], start))
