@@ -44,6 +44,8 @@ def _study_files(results: Path, name: str) -> Iterator[tuple[str, bytes]]:
     outline = description.outline
     shared = outline | {"config": _without_places(outline["config"])}
     shared["variant_files"] = [each | {"remarks": []} for each in outline.get("variant_files", ())]
+    if search := outline.get("search"):
+        shared["search"] = _search_without_places(search)
     description = description.model_copy(update={"outline": shared, "stores": []})
     yield (study_folder(Path(), name) / DESCRIPTION_FILE).as_posix(), description.model_dump_json().encode()
     for path in {run["held_out"] for run in outline["runs"]}:
@@ -73,6 +75,12 @@ def _read_without_op_places(text: str | bytes) -> Any:
         return found
 
     return json.loads(text, object_hook=clean)
+
+
+def _search_without_places(search: dict[str, Any]) -> dict[str, Any]:
+    ops = _read_without_op_places(json.dumps(search["ops"]))
+    withheld = {"ops": ops, "script": '"""Left out of the bundle, as it names a folder of recordings."""\n'}
+    return search if ops == search["ops"] else search | withheld
 
 
 def _without_places(config: dict[str, Any]) -> dict[str, Any]:
