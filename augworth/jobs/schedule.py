@@ -23,7 +23,7 @@ from augworth.jobs.job import (
     Work,
     job_file,
 )
-from augworth.jobs.packing import job_seconds, packs, parts_of
+from augworth.jobs.packing import balanced_seconds, job_seconds, packs, parts_of
 from augworth.jobs.tables import describe
 from augworth.plan import cost
 from augworth.plan.arms import Arm, SurveyedDataset
@@ -53,8 +53,8 @@ class _Filling(NamedTuple):
 class Schedule:
     """The jobs that a plan calls for, by key, each after those that it waits for."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.pools = plan, PoolBudget(plan)
+    def __init__(self, plan: Plan, cores: int = 1) -> None:
+        self.plan, self.pools, self.cores = plan, PoolBudget(plan), cores
         self.jobs: dict[str, Job] = {}
         self.collecting: dict[str, Job] = {}
         """By study, the job that ends its current round. A study whose tables are current has none."""
@@ -236,7 +236,12 @@ class Schedule:
         return [key for path in lacking for key in self._made_by[path]]
 
     def _target_seconds(self, study: PlannedStudy) -> float:
-        return job_seconds(study.seconds, slow_start=self.plan.on_cluster or study.engine.device == "cuda")
+        slow_start = self.plan.on_cluster or study.engine.device == "cuda"
+        usual = job_seconds(study.seconds, slow_start=slow_start)
+        # Runs side by side take as long however few they are, and each frozen job loads its backbone.
+        if slow_start or any(arm.spec.side_by_side > 1 or arm.spec.model.is_frozen for arm in study.arms):
+            return usual
+        return min(usual, balanced_seconds(study.seconds, self.cores))
 
     def _fill_pools(self, study: PlannedStudy, runs: Iterable[tuple[Arm, int]]) -> None:
         largest: dict[Path, tuple[Arm, PoolTask]] = {}

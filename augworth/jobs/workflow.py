@@ -140,7 +140,7 @@ class Invocation:
         on_cluster = workflow.non_local_exec or "on_cluster" in (
             workflow.resource_settings.default_resources or ()
         )
-        return Schedule(Plan(config, (), on_cluster=on_cluster))
+        return Schedule(Plan(config, (), on_cluster=on_cluster), workflow.resource_settings.cores or 1)
 
     @functools.cached_property
     def _pool_jobs(self) -> list[str]:
