@@ -13,12 +13,17 @@ import numba
 import numpy as np
 import platformdirs
 from numba import uint64
+from numba.core.codegen import get_host_cpu_features
 
 from augworth.draw import uniforms
 
 # Numba renews its cache when a kernel's own file changes, but not when one that it calls into does.
 _CALLED_SOURCES = Path(__file__).read_bytes() + Path(uniforms.__file__).read_bytes()
 _CACHE_NAME = hashlib.sha256(_CALLED_SOURCES).hexdigest()[:12]
+
+# On Intel processors LLVM uses only half of each AVX-512 register, unless told otherwise.
+if numba.config.CPU_FEATURES is None and "+avx512f" in (_features := get_host_cpu_features()):
+    numba.config.CPU_FEATURES = f"{_features},-prefer-256-bit"
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
