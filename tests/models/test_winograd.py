@@ -59,6 +59,10 @@ def test_a_value_that_is_not_finite_reaches_its_own_samples_logits_alone(value, 
     assert finite.tolist() == [True, True, False, True, True, True]
 
 
+def test_no_samples_give_no_logits():
+    assert pair((8, 8, 1))[0].eval()(torch.zeros(0, 1, 8, 8)).shape == (0, 5)
+
+
 def test_a_run_repeats_exactly_and_lrr_with_a_variant_an_epoch_is_mrr(tmp_path, bases):
     base = bases()
     tasks = [arm(tmp_path, base, ["rotate", "mixup"], k, model=WIDE) for k in (None, EPOCHS)]

@@ -1,6 +1,6 @@
 """Batch norm and ReLU in one step, and back. In a small batch, torch's calls cost more than their arithmetic.
 
-Images lie as (row, column and sample, channel). Only their first `height` rows and `count` entries of the second
+Images lie as (row, column and sample, channel). Only their first `height` rows and `entries` of the second
 axis are real. The activations and their gradients start at `corner`, within the next convolution's padding.
 """
 
@@ -17,13 +17,13 @@ MEAN, INVERSE_DEVIATION, SCALE, SHIFT = range(4)
 
 @kernel
 def moments(
-    x: Any, height: int, count: int, running_mean: Any, running_variance: Any, momentum: float
+    x: Any, height: int, entries: int, running_mean: Any, running_variance: Any, momentum: float
 ) -> Any:
     """Each channel's mean and variance. The running ones move towards them."""
-    channels, total = x.shape[2], height * count
+    channels, total = x.shape[2], height * entries
     mean, variance = np.zeros(channels), np.zeros(channels)
     for row in range(height):
-        for at in range(count):
+        for at in range(entries):
             for channel in range(channels):
                 value = np.float64(x[uint64(row), uint64(at), uint64(channel)])
                 mean[uint64(channel)] += value
@@ -49,10 +49,10 @@ def normalisation(mean: Any, variance: Any, weight: Any, bias: Any, epsilon: flo
 
 
 @kernel
-def activate(x: Any, height: int, count: int, norm: Any, out: Any, corner: Any) -> None:
+def activate(x: Any, height: int, entries: int, norm: Any, out: Any, corner: Any) -> None:
     zero = np.float32(0)
     for row in range(height):
-        for at in range(count):
+        for at in range(entries):
             y, place = uint64(corner[0] + row), uint64(corner[1] + at)
             for channel in range(x.shape[2]):
                 c = uint64(channel)
@@ -62,14 +62,14 @@ def activate(x: Any, height: int, count: int, norm: Any, out: Any, corner: Any) 
 
 @kernel
 def activate_backward(
-    x: Any, height: int, count: int, norm: Any, gradient: Any, corner: Any, batch: bool
+    x: Any, height: int, entries: int, norm: Any, gradient: Any, corner: Any, batch: bool
 ) -> Any:
     """Replace `x` by its gradient, and give those of the weight and the bias. With `batch`, `norm` came from `x`."""
     channels, zero = x.shape[2], np.float32(0)
     of_weight, of_bias = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
     slope, offset = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
     for row in range(height):
-        for at in range(count):
+        for at in range(entries):
             y, place = uint64(corner[0] + row), uint64(corner[1] + at)
             for channel in range(channels):
                 c = uint64(channel)
@@ -80,10 +80,10 @@ def activate_backward(
     for channel in range(channels):
         of_weight[channel] *= norm[INVERSE_DEVIATION, channel]
         if batch:
-            slope[channel] = of_weight[channel] * norm[INVERSE_DEVIATION, channel] / (height * count)
-            offset[channel] = of_bias[channel] / (height * count)
+            slope[channel] = of_weight[channel] * norm[INVERSE_DEVIATION, channel] / (height * entries)
+            offset[channel] = of_bias[channel] / (height * entries)
     for row in range(height):
-        for at in range(count):
+        for at in range(entries):
             y, place = uint64(corner[0] + row), uint64(corner[1] + at)
             for channel in range(channels):
                 c = uint64(channel)

@@ -15,7 +15,10 @@ _AS_READ, _AS_TORCH = (2, 3, 1, 0), (3, 2, 0, 1)
 
 
 class WinogradCnn(nn.Sequential):
-    """A built small CNN for images, computed faster. Its layers and their names stay, so weights load either way."""
+    """A built small CNN for images, computed faster. Its layers and their names stay, so weights load either way.
+
+    It holds views of its parameters, so it cannot be copied, or moved to another device or type.
+    """
 
     def __init__(self, plain: nn.Module) -> None:
         super().__init__(*plain.children())
@@ -60,11 +63,12 @@ class _Pooled(NamedTuple):
 
     x: np.ndarray
     height: int
-    count: int
+    entries: int
 
 
 def _rows(images: np.ndarray) -> np.ndarray:
-    return images.reshape(len(images), -1, images.shape[-1])
+    height, width, samples, channels = images.shape
+    return images.reshape(height, width * samples, channels)
 
 
 class _Features(torch.autograd.Function):
@@ -97,13 +101,14 @@ class _Features(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_features: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        gradient, found = np.empty(ctx.last, np.float32), []
+        found: list[np.ndarray] = []
+        gradient = np.empty(ctx.last, np.float32)
         gradient[:] = of_features.numpy() / (ctx.last[0] * ctx.last[1])
         # Popped, as each is overwritten by its gradient.
         while ctx.steps:
             convolution, pooled, norm, corner, has_norm = ctx.steps.pop()
             of_norm = activate_backward(*pooled, norm, _rows(gradient), corner, has_norm and ctx.training)
-            pooled.x[pooled.height :] = pooled.x[:, pooled.count :] = 0
+            pooled.x[pooled.height :] = pooled.x[:, pooled.entries :] = 0
             of_weights, gradient = convolution.backward()
             found[:0] = [of_weights.transpose(_AS_TORCH), *(of_norm if has_norm else of_norm[1:])]
         return None, None, None, *map(torch.from_numpy, found)

@@ -13,15 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from augworth.models.winograd.kernels import (
-    PATCH,
-    POINTS,
-    TILE,
-    pool,
-    product,
-    transform,
-    unpool,
-)
+from augworth.models.winograd.kernels import PATCH, POINTS, TILE, pool, product, transform, unpool
 from augworth.models.winograd.lanes import LINE, empty
 
 _SIDE = 3
@@ -91,7 +83,7 @@ class _Tiling:
         self.samples, self.before, self.after = samples, before, after
         self.padded = TILE * high + 2, TILE * wide + 2, samples, before
         self.pooled = TILE // 2 * high, TILE // 2 * wide, samples, after
-        most = max(_GROUP_FLOATS // (POINTS * samples * after), 1)
+        most = max(_GROUP_FLOATS // (POINTS * max(samples, 1) * after), 1)
         split = np.array_split(np.arange(high * wide), math.ceil(high * wide / most))
         rows = len(split[0]) * samples
         self._planes = _plane(rows * before), _plane(rows * after)

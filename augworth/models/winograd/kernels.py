@@ -22,7 +22,6 @@ from augworth.models.winograd.lanes import (
     store_strided,
     strided,
 )
-from augworth.render.jit import kernel
 
 TILE, PATCH = 4, 6
 """The side of a tile of outputs, and of the inputs that it takes."""
@@ -33,7 +32,7 @@ BLOCK = 4
 _STRIP = 128
 """The lanes of a tile that are transformed at once, to stay in the first cache."""
 
-# The polynomials are evaluated at these and at infinity. They round about half as badly as 0, ±1 and ±2.
+# The polynomials are evaluated at these and at infinity. Near 1 in size, their powers add little rounding.
 _NODES = np.array([0, 0.625, -0.625, 1.5, -1.5])
 
 
@@ -151,37 +150,31 @@ def product(columns: int, lanes: int, transposed: bool = False) -> Any:
     return specialised(multiply, f"product_{columns}_{lanes}_{transposed}")
 
 
-@kernel
+@specialised
 def pool(tiles: Any, pooled: Any, winners: Any, layout: Any, lanes: int) -> None:
     """The largest of each 2×2 in `tiles`, which lie one after another, and which of the four it is."""
     for window in range(4 * (len(layout) - 2)):
-        start, landing = _window(window, layout, lanes)
+        upper, lower, landing = _window(window, layout, lanes)
         for lane in range(lanes):
-            a, b = tiles[uint64(start + lane)], tiles[uint64(start + lanes + lane)]
-            c, d = (
-                tiles[uint64(start + TILE * lanes + lane)],
-                tiles[uint64(start + (TILE + 1) * lanes + lane)],
-            )
+            a, b = tiles[uint64(upper + lane)], tiles[uint64(upper + lanes + lane)]
+            c, d = tiles[uint64(lower + lane)], tiles[uint64(lower + lanes + lane)]
             pooled[uint64(landing + lane)], winners[uint64(landing + lane)] = largest(a, b, c, d)
 
 
-@kernel
+@specialised
 def unpool(tiles: Any, pooled: Any, winners: Any, layout: Any, lanes: int) -> None:
     """Hand each gradient in `pooled` to its winner in `tiles`, and zero to the other three."""
     for window in range(4 * (len(layout) - 2)):
-        start, landing = _window(window, layout, lanes)
+        upper, lower, landing = _window(window, layout, lanes)
         for lane in range(lanes):
             a, b, c, d = handed_out(pooled[uint64(landing + lane)], winners[uint64(landing + lane)])
-            tiles[uint64(start + lane)], tiles[uint64(start + lanes + lane)] = a, b
-            tiles[uint64(start + TILE * lanes + lane)], tiles[uint64(start + (TILE + 1) * lanes + lane)] = (
-                c,
-                d,
-            )
+            tiles[uint64(upper + lane)], tiles[uint64(upper + lanes + lane)] = a, b
+            tiles[uint64(lower + lane)], tiles[uint64(lower + lanes + lane)] = c, d
 
 
 @inlined
 def _window(number: int, layout: Any, lanes: int) -> Any:
-    """Where a 2×2 window starts among the tiles, and where its maximum goes. A tile has four."""
+    """Where the two rows of a 2×2 window start among the tiles, and where its maximum goes. A tile has four."""
     tile, row, column = number // 4, number // 2 % 2, number % 2
     start = ((tile * TILE + 2 * row) * TILE + 2 * column) * lanes
-    return start, layout[2 + tile] + row * layout[0] + column * layout[1]
+    return start, start + TILE * lanes, layout[2 + tile] + row * layout[0] + column * layout[1]

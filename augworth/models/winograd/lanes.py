@@ -4,6 +4,7 @@ They are written out term by term: it vectorises no loop that holds another.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -12,19 +13,23 @@ import torch
 from numba import uint64
 
 from augworth.render.jit import kernel
+from augworth.store.identity import digest
 
 LINE = 16
 """The floats of a cache line."""
 NOTHING = np.float32(-0.0)
 """Adding it changes no float, so the compiler leaves it out."""
 
+# Numba renews its cache when a loop's own file changes, but not when this one does.
+_SOURCE_HASH = digest(Path(__file__).read_text("utf-8"))
 _FUSED = {"contract"}
 inlined: Any = numba.njit(fastmath=_FUSED, forceinline=True)
 
 
-def specialised(function: Callable[..., None], name: str) -> Any:
+def specialised(function: Callable[..., None], name: str = "") -> Any:
+    """A compiled loop over such steps. One that holds constants needs a `name` that says which."""
     # Under one name, processes that compile at the same time could swap their cache files.
-    function.__qualname__ = function.__name__ = name
+    function.__qualname__ = function.__name__ = f"{name or function.__name__}_{_SOURCE_HASH}"
     return kernel(function, fastmath=_FUSED)
 
 
