@@ -22,6 +22,7 @@ from benchmarks.pools import build
 from benchmarks.timing import OURS, Row, race
 
 RAND_AUGMENT = {"call": {"path": "torchvision.transforms.v2.RandAugment"}}
+TARGET = 1
 
 
 def posterise(image: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def _own_transform(bench: Bench, title: str, op: dict[str, Any], transform: Any,
             OURS: lambda: len(renderer.variants(augmentation, np.full_like(rows, next(variants)), rows).x),
             "DataLoader": lambda: sum(map(len, loader)),
         }
-        return Row(title, None, race(contenders, bench.rounds, 0.5))
+        return Row(title, TARGET, race(contenders, bench.rounds, 0.5))
 
 
 def rows(bench: Bench) -> Iterator[Row]:

@@ -43,10 +43,10 @@ class Pipeline:
             return False
 
     @property
-    def needs_no_gradients(self) -> bool:
-        """Whether it is torchvision's throughout. Users' code may well differentiate."""
-        kinds = [type(step) for step in _parts(self.target)]
-        return all(kind.__module__.startswith("torchvision.") and kind.__name__ != "Lambda" for kind in kinds)
+    def is_torchvision_v2(self) -> bool:
+        """Whether it is made of those transforms alone, with no code of the user's."""
+        names = [f"{type(step).__module__}.{type(step).__name__}" for step in _parts(self.target)]
+        return all(name.startswith("torchvision.transforms.v2.") and "Lambda" not in name for name in names)
 
     def input_form(self, image: bool) -> InputForm:
         names = [_names(step) for step in self._steps()]

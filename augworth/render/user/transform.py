@@ -1,7 +1,7 @@
 """A user's transform as a function from a stored sample and a key to a variant of the same type."""
 
-from collections.abc import Mapping, Sized
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import suppress
 from functools import partial
 from typing import Any, get_args
 
@@ -40,8 +40,7 @@ class Transform:
         self.watch: PythonWatch | None = None
         """Set it where the transform may be called once more than is needed."""
         self._takes_seeds = pipeline.takes("seeds")
-        # It saves a tenth of the time on small images.
-        self._mode = torch.inference_mode if pipeline.needs_no_gradients else nullcontext
+        self._is_torchvision = pipeline.is_torchvision_v2 and not (op.batch or op.gpu)
         self._white, self._normalisations = pipeline.white(), pipeline.normalisations()
         self._forms: tuple[str, ...] = ("numpy", "float_numpy") if self._by_keyword else get_args(InputForm)
         self._form: str = op.input if op.input in self._forms else pipeline.input_form(image)
@@ -72,21 +71,31 @@ class Transform:
         return False
 
     def _run(self, samples: list[np.ndarray], keys: list[int], form: str) -> list[np.ndarray]:
-        variants, size = list[np.ndarray](), self.batch or 1
-        watch = self.watch if len(samples) > _FEWEST_WATCHED else None
+        variants, results = [], self._results_of_torchvision if self._is_torchvision else self._results
+        with code.blaming(f"The transform {self.path} failed"):
+            for sample, result in zip(samples, results(samples, keys, form), strict=True):
+                array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
+                array = _with_channels(array, sample.shape[-1]) if self._image else array
+                # A transform may write its next result to the same memory.
+                variants.append(array.copy("K"))
+        return variants
+
+    def _results(self, samples: list[np.ndarray], keys: list[int], form: str) -> Iterator[Any]:
+        size, watch = self.batch or 1, self.watch if len(samples) > _FEWEST_WATCHED else None
         if watch:
             watch.start()
-        with code.blaming(f"The transform {self.path} failed"), self._mode():
-            for start in range(0, len(samples), size):
-                batch, seeds = samples[start : start + size], keys[start : start + size]
-                work = partial(self._apply, batch, seeds, form)
-                results = seeded(seeds[0], work, steps_alike=self._steps_alike, watch=watch)
-                for sample, result in zip(batch, results, strict=True):
-                    array = self._in_stored_units(self._as_array(result, sample, form), sample, form)
-                    array = _with_channels(array, sample.shape[-1]) if self._image else array
-                    # A transform may write its next result to the same memory.
-                    variants.append(array.copy("K"))
-        return variants
+        for start in range(0, len(samples), size):
+            work = partial(self._apply, samples[start : start + size], keys[start : start + size], form)
+            yield from seeded(keys[start], work, steps_alike=self._steps_alike, watch=watch)
+
+    def _results_of_torchvision(self, samples: list[np.ndarray], keys: list[int], form: str) -> list[Any]:
+        """The same results a fifth sooner on small images, as it needs no gradients and no generator but torch's."""
+        results = []
+        with torch.inference_mode():
+            for given, key in zip([self._hand_over(sample, form) for sample in samples], keys, strict=True):
+                torch.default_generator.manual_seed(key)
+                results.append(self._target(given, **self._args))
+        return results
 
     def _apply(self, samples: list[np.ndarray], keys: list[int], form: str) -> Any:
         """One call of the transform, which gives a result for each sample."""
