@@ -13,7 +13,7 @@ import pytest
 
 from augworth.jobs import local
 from augworth.jobs.local import workers
-from tests.jobs.project import Project, rounds, tiny
+from tests.jobs.project import Project, points, rounds, tiny
 
 pytestmark = pytest.mark.xdist_group("local")
 
@@ -53,3 +53,18 @@ def test_an_interrupt_keeps_the_finished_runs_and_leaves_no_process(tmp_path):
     run(project, cores=1)
     assert kept.items() <= project.records().items()
     assert len(project.table("tiny")) == 10
+
+
+@pytest.mark.skipif(not os.environ.get("AUGWORTH_SLOW"), reason="starts workers three times")
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_module_edited_between_two_calls_runs_as_edited(tmp_path, monkeypatch, cores):
+    config, module = points(augmentations=["own"], k=[], seeds=2, augment_prob=1), f"local_op_{cores}"
+    project = Project(tmp_path, config | {"augmentations": {"own": [{"call": {"path": f"{module}.op"}}]}})
+    monkeypatch.syspath_prepend(tmp_path)
+    gains = []
+    for variant in ("x", "0 * x"):
+        (tmp_path / f"{module}.py").write_text(f"def op(x):\n    return {variant}\n")
+        run(project, cores=cores)
+        gains.append(project.table("dots", "summary")["gain"].iloc[-1])
+    workers.idle.close()
+    assert gains[0] == 0 and gains[1] < -20

@@ -8,7 +8,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from augworth.jobs.job import Job, TrainWork
+from augworth.jobs.job import CollectWork, Job, TrainWork
 from augworth.jobs.local.tasks import read_gauge
 from augworth.plan.plan import Plan
 
@@ -50,7 +50,7 @@ class Display:
     def started(self, job: Job) -> Path | None:
         """The file to which the job is to report, or None where it prints its own progress."""
         if self._prints_lines:
-            print(job.summary, file=sys.stderr, flush=True)
+            print(_summary(job), file=sys.stderr, flush=True)
             return None
         arms = job.work.arms if isinstance(job.work, TrainWork) else []
         untrained = sum(not run.path.exists() for arm in arms for run in arm.runs)
@@ -74,4 +74,8 @@ class Display:
         running = self._running.copy()
         under_way = sum(runs * read_gauge(gauge) for gauge, (_, runs) in running.items())
         self._bar.total, self._bar.n = total, min(self._done + under_way, total)
-        self._bar.set_description_str(next((job.summary for job, runs in running.values() if not runs), ""))
+        self._bar.set_description_str(next((_summary(job) for job, runs in running.values() if not runs), ""))
+
+
+def _summary(job: Job) -> str:
+    return f"{job.study}: tables and figures" if isinstance(job.work, CollectWork) else job.summary

@@ -184,6 +184,7 @@ class _Runner:
             self._before_round(job.study)
             self._schedule.end_round(job.study)
             self._schedule.describe()
+            workers.idle.expect(_users_code(self._schedule.plan))
         if following := self._schedule.collecting.get(job.study):
             # Two rounds that have nothing to train end in the same job.
             self._started.discard(following.key)

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import struct
 import sys
 from contextlib import ExitStack
@@ -38,8 +39,13 @@ def do_in_worker(text: str, threads: int, gauge: Path | None, folder: Path, sear
     sys.path[:] = search_path
     importlib.invalidate_caches()
     job = Job.model_validate_json(text)
-    with claim_gpus(job.gpu_slots, job.cards):
-        do(job, threads, gauge)
+    # Being asked to stop ends the job, and leaves the process to end in order.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with claim_gpus(job.gpu_slots, job.cards):
+            do(job, threads, gauge)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def read_gauge(gauge: Path) -> float:

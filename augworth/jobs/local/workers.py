@@ -7,11 +7,13 @@ import math
 import os
 import signal
 import sys
+import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from augworth.jobs.job import Job
@@ -19,7 +21,7 @@ from augworth.jobs.local.tasks import do_in_worker
 from augworth.processes import ONE_THREAD, end_with_parent
 
 _IDLE_SECONDS = 900
-_SAVING_SECONDS = 30
+_SAVING_SECONDS, _EXITING_SECONDS = 30, 5
 # Importing torch makes a million objects, which the collector would walk over and over.
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
@@ -52,14 +54,25 @@ class Worker:
 
     def ask_to_stop(self) -> bool:
         """A run that is training then saves its state. False if the job has not begun."""
-        if not self._pid.done() or self._pid.exception():
-            return False
-        with suppress(ProcessLookupError):
-            os.kill(self._pid.result(), signal.SIGTERM)
-        return True
+        if process := self._process():
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        return process is not None
 
     def close(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        """It gets a moment to end by itself, as one that is killed leaves its own workers' semaphores behind."""
+        process = self._process()
+        timer = threading.Timer(_EXITING_SECONDS, _kill, [process])
+        timer.start()
+        self._executor.shutdown(kill_workers=process is None)
+        timer.cancel()
+
+    def _process(self) -> psutil.Process | None:
+        if self._pid.done() and not self._pid.exception():
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(self._pid.result())
+                return process if process.ppid() == os.getpid() else None
+        return None
 
 
 class IdleWorkers:
@@ -109,6 +122,13 @@ def stop(busy: Mapping[Future[None], Worker]) -> None:
     finally:
         for worker in busy.values():
             worker.close()
+
+
+def _kill(process: psutil.Process | None) -> None:
+    with suppress(psutil.NoSuchProcess):
+        # Its own workers end with it.
+        if process:
+            process.kill()
 
 
 def _start(parent: int) -> None:
