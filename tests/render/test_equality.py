@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import affine_transform
 
-from augworth.draw.primitives import Noise
+from augworth.draw.primitives import Noise, Roll
+from augworth.render.cpu import CpuRenderer
 from augworth.render.noise import noise_field, noise_tensor
 from augworth.render.warping import warp
 from tests.stores import CLASSIC, DEVICES, render
@@ -42,6 +43,14 @@ def test_a_variant_does_not_depend_on_its_batch_or_on_memory(bases, dali, render
     base = bases(shape=(15, 21, channels), block=10)
     whole = render(base, ops, renderer, variant=3)[2]
     assert np.array_equal(render(base, ops, renderer, variant=3, rows=rows, budget=0)[2], whole[rows])
+
+
+@given(shape=st.tuples(st.integers(1, 4), st.integers(1, 40), st.integers(1, 3)))
+def test_every_roll_is_numpys(shape):
+    shifts = np.arange(shape[1], dtype=np.int32)
+    data, index = np.random.default_rng(0).random((3, *shape), np.float32), np.arange(shape[1]) % 3
+    expected = [np.roll(data[row], shift, axis=1) for row, shift in zip(index, shifts, strict=True)]
+    assert np.array_equal(CpuRenderer(0).apply([Roll(shifts)], data, index, None, shape), expected)
 
 
 def test_a_variant_does_not_depend_on_chunking(bases):
