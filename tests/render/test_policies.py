@@ -44,7 +44,9 @@ def reference(pixels, name, magnitude, *more):
         edited = OUTSIDE_THE_POLICY[name](image, magnitude, *more)
     else:
         counted = as_torchvision_counts(name, magnitude)
-        edited = policy._apply_image_or_video_transform(image, camel(name), counted, "nearest", policy._fill)
+        edited = policy._apply_image_or_video_transform(
+            image, camel(name), counted, policy.interpolation, policy._fill
+        )
     return edited.permute(1, 2, 0).numpy().astype(int)
 
 
