@@ -17,7 +17,7 @@ from augworth.evaluate.recording import record_probes, record_run
 from augworth.pool.order import WINDOW_BLOCKS
 from augworth.progress import share
 from augworth.render.renderer import Renderer
-from augworth.store.base import SINGLE_BLOCK_BYTES, BaseStore
+from augworth.store.base import BaseStore
 from augworth.store.files import sweep_partials
 from augworth.train import checkpoint, distributed
 from augworth.train.data import RunData
@@ -32,8 +32,8 @@ from augworth.train.stopping import StopPolicy
 
 ArmRun = tuple[ArmTask, RunTask]
 
-_FROZEN_CACHE_BYTES = 2 * SINGLE_BLOCK_BYTES
-"""A block of originals and one of variants. Reading one again is nothing beside embedding it."""
+_FROZEN_BLOCKS = 4
+"""How many a job of frozen models keeps at hand. Reading one again is nothing beside embedding it."""
 
 
 def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> None:
@@ -45,7 +45,8 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
     embedders = Embedders(stop_policy)
     with open_renderer(arms, bases, limits) as renderer:
         if all(arm.spec.model.is_frozen for arm in arms):
-            renderer.block_cache.budget = min(renderer.block_cache.budget, _FROZEN_CACHE_BYTES)
+            block = max(_block_bytes(bases(arm.base)) for arm in arms)
+            renderer.block_cache.budget = min(renderer.block_cache.budget, _FROZEN_BLOCKS * block)
         # Now, so that a faulty op does not stop the job only once a baseline has been trained.
         for arm in arms if renderer.name == "dali" else ():
             _check_rendering(arm, bases(arm.base), renderer)
@@ -61,6 +62,11 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
                 group.complete(share(stop_policy.advance, done, len(groups)))
             lock_file.unlink(missing_ok=True)
             sweep_partials(run.path.parent)
+
+
+def _block_bytes(base: BaseStore) -> int:
+    about = base.attributes
+    return about.form.nbytes * min(about.block_size, max(about.facts.sizes.values()))
 
 
 def _check_rendering(arm: ArmTask, base: BaseStore, renderer: Renderer) -> None:

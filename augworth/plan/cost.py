@@ -10,6 +10,7 @@ from augworth.plan.gpus import SLOTS_PER_GPU
 from augworth.pool.layout import PoolTask
 from augworth.pool.order import WINDOW_BLOCKS
 from augworth.render.spec import AugmentationSpec
+from augworth.train.convolutions import uses_winograd
 from augworth.train.spec import CURVE_SAMPLES
 
 MB = 10**6
@@ -20,6 +21,7 @@ WORKERS = 8
 """The most cores that one job decodes on, or runs a user's callable on."""
 
 _MULTIPLY_ADDS_A_SECOND = {"cpu": 8e10, "cuda": 1e13}
+_WINOGRAD_SPEED_UP = 2
 _SHORTEST_STEP_SECONDS = {"cpu": 1e-3, "cuda": 8e-3}
 _RENDERED_BYTES_A_SECOND = 2e8
 _WAVEFORM_SLOWNESS = 10
@@ -50,6 +52,7 @@ def guessed_pace(arm: Arm) -> Pace:
     """From the model's arithmetic and the samples' size, without running anything."""
     spec, form = arm.spec, arm.data.info.form
     forward = spec.model.multiply_adds(form) / (_MULTIPLY_ADDS_A_SECOND[spec.device] * spec.recipe.threads)
+    forward /= _WINOGRAD_SPEED_UP if uses_winograd(spec, form) else 1
     overhead = _SHORTEST_STEP_SECONDS[spec.device] / (spec.recipe.batch_size * spec.side_by_side)
     render = form.nbytes / _RENDERED_BYTES_A_SECOND
     if waveform_ops(arm.ops):
