@@ -64,7 +64,10 @@ def activate(x: Any, height: int, entries: int, norm: Any, out: Any, corner: Any
 def activate_backward(
     x: Any, height: int, entries: int, norm: Any, gradient: Any, corner: Any, batch: bool
 ) -> Any:
-    """Replace `x` by its gradient, and give those of the weight and the bias. With `batch`, `norm` came from `x`."""
+    """Replace `x` by its gradient, and give those of the weight and the bias. It overwrites `gradient` too.
+
+    With `batch`, `norm` came from `x`.
+    """
     channels, zero = x.shape[2], np.float32(0)
     of_weight, of_bias = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
     slope, offset = np.zeros(channels, np.float32), np.zeros(channels, np.float32)
@@ -77,6 +80,7 @@ def activate_backward(
                 passed = zero if value * norm[SCALE, c] + norm[SHIFT, c] <= 0 else passed
                 of_weight[c] += passed * (value - norm[MEAN, c])
                 of_bias[c] += passed
+                gradient[y, place, c] = passed
     for channel in range(channels):
         of_weight[channel] *= norm[INVERSE_DEVIATION, channel]
         if batch:
@@ -87,8 +91,6 @@ def activate_backward(
             y, place = uint64(corner[0] + row), uint64(corner[1] + at)
             for channel in range(channels):
                 c = uint64(channel)
-                value, passed = x[uint64(row), uint64(at), c], gradient[y, place, c]
-                passed = zero if value * norm[SCALE, c] + norm[SHIFT, c] <= 0 else passed
-                passed -= slope[c] * (value - norm[MEAN, c]) + offset[c]
-                x[uint64(row), uint64(at), c] = passed * norm[SCALE, c]
+                through_norm = slope[c] * (x[uint64(row), uint64(at), c] - norm[MEAN, c]) + offset[c]
+                x[uint64(row), uint64(at), c] = (gradient[y, place, c] - through_norm) * norm[SCALE, c]
     return of_weight, of_bias
