@@ -82,12 +82,12 @@ def test_a_larger_k_counts_only_new_embeddings_and_clean_keeps_them_while_they_a
     assert not embedded()
 
 
-def test_a_slow_transform_is_timed_in_two_calls_and_its_cost_is_stated(capsys):
+def test_a_slow_transform_is_timed_in_three_calls_and_its_cost_is_stated(capsys):
     studies.birds(6, ("train", "test"))
     config, calls = studies.settings(SLEEPY, k=[1, 2], mrr=False, seeds=2), Path("calls.txt")
     Path("slow").touch()
     show_forecast(Plan(load_config((), config)), timed=True)
-    assert len(calls.read_text().splitlines()) == 2
+    assert len(calls.read_text().splitlines()) == 3
     each = capsys.readouterr().out.partition("dear runs your transform for 96 variants, at ")[2].split()
     assert float(each[0]) >= {"ms": 600, "s": 0.6}[each[1]]
 

@@ -44,7 +44,7 @@ _CPU_MULTIPLY_ADDS = 2e10
 """The most work in a timed batch on the CPU."""
 _RENDERED_BYTES = 2**22
 _FEWEST_RENDERED, _MOST_RENDERED = 8, 1024
-_GROWTH = 4
+_GROWTH, _CLEARLY_SLOW_SECONDS = 4, 3
 _VARIETY_DRAWS, _LONGEST_VARIETY_DRAW = 64, 0.01
 _DECODED_FILES = 32
 _LOADS_PER_LOOK_UP = 2
@@ -127,7 +127,7 @@ def _time_frozen(spec: ArmSpec, form: SampleFormat, classes: int, device: torch.
 
 
 def time_augmentation(spec: AugmentationSpec, data: SurveyedDataset) -> RenderTiming:
-    """A transform that is slow is called only twice, or for two batches."""
+    """A transform that is slow is called only two or three times."""
     form, sound = data.info.form, sound_of(data) if waveform_ops(spec.ops) else None
     count = int(
         np.clip(_RENDERED_BYTES // (sound.form if sound else form).nbytes, _FEWEST_RENDERED, _MOST_RENDERED)
@@ -155,11 +155,17 @@ def time_augmentation(spec: AugmentationSpec, data: SurveyedDataset) -> RenderTi
         for share, ops in _parts(spec.ops):
             size = _batch(ops)
             first, taken = seconds(ops, size), seconds(ops, size)
+            if taken < _CLEARLY_SLOW_SECONDS:
+                # A new worker pauses after its first task.
+                taken = min(taken, seconds(ops, size))
             start += max(first - taken, 0) if calls(ops) else 0
+            # The least, as any one call may also import or check something.
+            least = taken / size
             while taken < _SECONDS and size < count:
                 size = min(size * _GROWTH, count)
                 taken = seconds(ops, size)
-            total += share * taken / size
+                least = min(least, taken / size)
+            total += share * least
         if total > _LONGEST_VARIETY_DRAW:
             return RenderTiming(total, start)
         rows = np.zeros(_VARIETY_DRAWS, int)
