@@ -7,7 +7,6 @@ its dropout, and from two threads would change each other's output.
 import functools
 import math
 import os
-import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
@@ -63,8 +62,6 @@ def apply_calls(
 
     chosen = np.flatnonzero(applies)
     length = _task_length(ops, len(chosen), samples[0].nbytes, workers)
-    with _starting:
-        exchange.folder()
     with ThreadPoolExecutor(_WAITING_PER_WORKER * workers) as threads:
         list(threads.map(work, (chosen[start : start + length] for start in range(0, len(chosen), length))))
     return out
@@ -118,7 +115,7 @@ def _settings(**environment: str) -> dict[str, Any]:
         "timeout": _IDLE_SECONDS,
         "env": _ENVIRONMENT | environment,
         "initializer": _start_worker,
-        "initargs": (os.getpid(), exchange.folder()),
+        "initargs": (os.getpid(),),
     }
 
 
@@ -131,8 +128,8 @@ def _work(folder: Path, name: str, arguments: tuple[Any, ...]) -> Any:
     return getattr(worker, name)(*arguments)
 
 
-def _start_worker(parent: int, shared: Path) -> None:
+def _start_worker(parent: int) -> None:
     import cv2
 
     cv2.setNumThreads(1)
-    end_with_parent(parent, lambda: shutil.rmtree(shared, ignore_errors=True))
+    end_with_parent(parent)

@@ -1,21 +1,21 @@
 """Memory that a worker shares with its parent. A pipe would take longer over a sample than a simple transform."""
 
-import atexit
 import functools
 import math
 import os
-import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 _SMALLEST_BYTES = 2**22
 
 _idle: list[Path] = []
+_open: list[IO[bytes]] = []
 
 
 class Exchange(NamedTuple):
@@ -41,26 +41,22 @@ def lent(given: tuple[int, ...], made: tuple[int, ...], dtype: np.dtype) -> Iter
     except IndexError:
         file = _new_file(nbytes)
     if len(_mapped(file)) < nbytes:
-        file.unlink()
         file = _new_file(nbytes)
     yield Exchange(file, given, made, dtype.str)
     # Not after an error or an interrupt, when a worker may still be writing to it.
     _idle.append(file)
 
 
-@functools.cache
-def folder() -> Path:
-    """Where this process keeps the files. If it is killed, its workers remove them."""
-    path = Path(tempfile.mkdtemp(prefix="augworth-"))
-    atexit.register(shutil.rmtree, path, ignore_errors=True)
-    return path
-
-
 def _new_file(nbytes: int) -> Path:
-    file = folder() / os.urandom(8).hex()
+    """On Linux it has no name, so that a killed job leaves nothing behind."""
+    is_linux = sys.platform == "linux"
+    file = (tempfile.TemporaryFile if is_linux else tempfile.NamedTemporaryFile)()
+    # Never closed, as workers know it by its number.
+    _open.append(file)
     # Written out, so that a full disk is an error here and not a crash later.
-    file.write_bytes(bytes(math.ceil(nbytes / _SMALLEST_BYTES) * _SMALLEST_BYTES))
-    return file
+    file.write(bytes(math.ceil(nbytes / _SMALLEST_BYTES) * _SMALLEST_BYTES))
+    file.flush()
+    return Path(f"/proc/{os.getpid()}/fd/{file.fileno()}" if is_linux else file.name)
 
 
 @functools.lru_cache(maxsize=256)
