@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from augworth.analyse.study import Published
-from augworth.config.schema import Cluster, Config, DatasetEntry, ModelEntry, Study
+from augworth.config.schema import Choose, Cluster, Config, DatasetEntry, ModelEntry, Study
 from augworth.draw.op import Op
 from augworth.draw.ops import op_types
 from augworth.models.architectures import model_types
@@ -79,6 +79,7 @@ def generated():
     sections = [
         table("Top level", Config.model_fields),
         table("A study", Study.model_fields),
+        table("`choose`", Choose.model_fields),
         table("An entry of `published`", Published.model_fields),
         table("`train`", Recipe.model_fields),
         by_type(

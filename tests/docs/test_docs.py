@@ -17,7 +17,7 @@ from tests.jobs.project import Project
 from tests.prepare import trees
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("[de]*/README.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 pytestmark = pytest.mark.xdist_group("docs")
 
