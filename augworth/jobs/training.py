@@ -44,7 +44,8 @@ def train(arms: Sequence[ArmTask], limits: Limits, stop_policy: StopPolicy) -> N
         arm.check_code()
     embedders = Embedders(stop_policy)
     with open_renderer(arms, bases, limits) as renderer:
-        if all(arm.spec.model.is_frozen for arm in arms):
+        # A block of a subset is gathered from many stored ones, and so is dear to read again.
+        if all(arm.spec.model.is_frozen and arm.spec.train_size is None for arm in arms):
             block = max(_block_bytes(bases(arm.base)) for arm in arms)
             renderer.block_cache.budget = min(renderer.block_cache.budget, _FROZEN_BLOCKS * block)
         # Now, so that a faulty op does not stop the job only once a baseline has been trained.

@@ -81,7 +81,9 @@ class Loader:
         """The pieces, each loaded while the one before is in use, where that saves time."""
         if self.device.type == "cuda":
             return _loaded_on_own_stream(pieces, self.device)
-        return prefetch(pieces) if self._is_streamed else pieces
+        # Loading is all of a frozen model's work, and each thread would keep the memory of the blocks it has read.
+        overlaps = self._is_streamed and not self.spec.model.is_frozen
+        return prefetch(pieces) if overlaps else pieces
 
     def _epochs_by_piece(self, first_epoch: int) -> list[np.ndarray]:
         epoch_bytes = self.spec.side_by_side * self.epoch_size * (self._samples.form.nbytes + _LABEL_BYTES)

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import numpy as np
@@ -17,6 +18,7 @@ from augworth.errors import AugworthError
 from augworth.jobs.training import train
 from augworth.models.architectures import parse_model
 from augworth.render.renderer import Renderer
+from augworth.store.base import BaseStore
 from augworth.train import spec as specs
 from augworth.train.data import RunData
 from augworth.train.frozen.backbone import Backbone, Embedder
@@ -145,6 +147,24 @@ def test_a_stopped_job_keeps_what_it_has_embedded(tmp_path, base, embedded):
     before = len(embedded)
     trained(task)
     assert before < len(embedded) == len(set(embedded))
+
+
+def test_blocks_are_read_on_one_thread_and_kept_only_for_a_subset(tmp_path, monkeypatch):
+    base, threads, read = make_base(tmp_path / "base" / "store", block=3), [], BaseStore.block
+
+    def noting(self, split, block):
+        threads.append(threading.get_ident())
+        return read(self, split, block)
+
+    def reads(**keys):
+        threads.clear()
+        trained(arm(tmp_path, base, CLASSIC, model=PROBE, **keys))
+        assert set(threads) == {threading.get_ident()}
+        return len(threads)
+
+    monkeypatch.setattr(BaseStore, "block", noting)
+    assert reads(epochs=2) > reads(epochs=1)
+    assert reads(epochs=2, train_size=30) == reads(epochs=1, train_size=30)
 
 
 def test_long_runs_do_not_cache_variants_that_are_drawn_afresh(tmp_path, base, monkeypatch):
