@@ -38,30 +38,32 @@ class Term(NamedTuple):
     values: np.ndarray
     mean: float
     spread: float
+    harm: float = 0
+    """What is added to `spread` below the mean."""
 
 
 # Priors, as angles: a mean and a standard deviation, or the latter alone. They were set on 16×16 digits and CIFAR-100.
-_VARIETY = 0.15, 0.1
+_VARIETY = 0.15, 0.05
 """For predictions that change at no loss of accuracy: an invariance that the model lacks."""
-_SHIFT = -0.05, 0.1
+_SHIFT = -0.05, 0.05
 """For the accuracy that a baseline loses."""
 _ASYMMETRY = -0.3, 0.15
 """For what it loses under a flip, which has no mild form, and costs nothing where the data is symmetric."""
-_EXCESS = -0.12, 0.1
+_EXCESS = -0.12, 0.05
 """For the square of all that changes: too much at once is not learned in time."""
-_BREADTH = 0.03, 0.03
+_BREADTH = 0.04, 0.02
 """For having all of TrivialAugment's ops, and less for fewer."""
 _IN_DEFAULT, _NOT_IN_DEFAULT = 0.02, -0.01
-_OWN, _FAMILY, _PER_LOSS = 0.02, 0.04, 0.3
-"""An op or family may do anything beyond that, the more so the more a baseline loses under it."""
+_OWN, _FAMILY, _PER_LOSS = 0.02, 0.03, 0.3
+"""An op or family has an effect of its own too. It may harm the more, the more a baseline loses under it."""
 
-_ALL_MEMBERS = 13
+_ALL_MEMBERS = 11
 _MILD_LOAD = 0.45
 _TAIL_DEGREES, _REFITS = 3, 6
 _FOLD_SPREAD, _SEED_SPREAD, _RUN_SPREAD = 1.0, 0.03, 0.025
 _UNSHARED_NOISE = 0.5
 """The share of a held-out set's sampling variance that two runs on it do not have in common."""
-_MISFIT = 0.25
+_LUCK, _MISFIT = 0.15, 0.25
 
 
 class Effects:
@@ -97,16 +99,18 @@ class Effects:
     def _columns(self, policies: np.ndarray) -> np.ndarray:
         return np.stack([term.values for term in self._terms(policies)], axis=1)
 
-    def _terms(self, policies: np.ndarray) -> list[Term]:
-        knobs = self._space.knobs
-        is_on = policies > 0
-        is_full = policies == [len(knob.levels) for knob in knobs]
-        is_member = np.array([knob.is_member for knob in knobs])
-        # A variant gets one of TrivialAugment's ops, or none, so each has only its share of the variants.
+    def _doses(self, policies: np.ndarray) -> np.ndarray:
+        """The share of the variants that get each knob. A variant gets one of TrivialAugment's ops, or none."""
+        knobs, is_on = self._space.knobs, policies > 0
         entries = is_on * [len(knob.levels[0]) if knob.is_member else 0 for knob in knobs]
-        members = entries.sum(axis=1)
-        dose = np.where(is_member, entries / (1 + members[:, None]), is_on)
-        load = dose * np.where(is_full, 1, _MILD_LOAD)
+        return np.where(
+            [knob.is_member for knob in knobs], entries / (1 + entries.sum(axis=1))[:, None], is_on
+        )
+
+    def _terms(self, policies: np.ndarray) -> list[Term]:
+        knobs, dose = self._space.knobs, self._doses(policies)
+        load = dose * np.where(policies == [len(knob.levels) for knob in knobs], 1, _MILD_LOAD)
+        members = (policies > 0) @ np.array([knob.is_member for knob in knobs], int)
         terms = [
             Term(load @ np.maximum(self.air - self.loss, 0), *_VARIETY),
             Term(load @ self.loss, *_SHIFT),
@@ -117,31 +121,33 @@ class Effects:
         for family in sorted({knob.family for knob in knobs} - {""}):
             belongs = np.array([knob.family == family for knob in knobs])
             terms.append(Term(dose @ belongs, 0, _FAMILY))
-            terms.append(Term(load @ (belongs * self.loss), 0, _PER_LOSS))
+            terms.append(Term(load @ (belongs * self.loss), 0, _FAMILY, _PER_LOSS))
         for number, knob in enumerate(knobs):
-            spread = _OWN + _PER_LOSS * self.loss[number]
             mean = 0 if knob.is_member else _IN_DEFAULT if knob.default else _NOT_IN_DEFAULT
             terms.append(Term(dose[:, number], mean, _OWN))
-            terms.append(Term(load[:, number], 0, spread))
+            terms.append(Term(load[:, number], 0, _OWN, _PER_LOSS * self.loss[number]))
         return terms
 
     def _fit(self, outcomes: Sequence[Outcome]) -> None:
-        policies, folds, seeds, scores, held_out = (
-            np.array(each) for each in list(zip(*outcomes, strict=True))[:5]
-        )
-        angles = 2 * np.arcsin(np.sqrt(scores))
-        terms, columns = self._terms(policies), self._columns(policies)
-        means, usual = (np.array([getattr(term, key) for term in terms]) for key in ("mean", "spread"))
-        shared = _FOLD_SPREAD**2 * (folds[:, None] == folds) + _SEED_SPREAD**2 * (seeds[:, None] == seeds)
+        policies, folds, seeds, scores, held_out = map(np.array, list(zip(*outcomes, strict=True))[:5])
+        # Anscombe's form, which keeps a perfect score on few samples from counting for too much.
+        angles = 2 * np.arcsin(np.sqrt((scores * held_out + 3 / 8) / (held_out + 3 / 4)))
+        terms, columns, doses = self._terms(policies), self._columns(policies), self._doses(policies)
+        means, spreads, harms = np.array([term[1:] for term in terms]).T
+        # An op suits some held-out samples by chance, and no number of runs on that fold averages it out.
+        luck = _FOLD_SPREAD**2 + _LUCK * (doses @ doses.T) / held_out.mean()
+        shared = luck * (folds[:, None] == folds) + _SEED_SPREAD**2 * (seeds[:, None] == seeds)
         noise = _RUN_SPREAD**2 + _UNSHARED_NOISE / held_out
-        centre, variances, misfit = angles.mean(), usual**2, np.zeros(len(angles))
+        unexplained = angles - angles.mean() - columns @ means
+        variances, misfit = (spreads + harms) ** 2, np.zeros(len(angles))
         for _ in range(_REFITS):
             precision = np.linalg.inv(shared + np.diag(noise + misfit**2))
             covariance = np.linalg.inv(np.diag(1 / variances) + columns.T @ precision @ columns)
-            self._mean = means + covariance @ columns.T @ precision @ (angles - centre - columns @ means)
-            # Student's t as the prior: most ops do little, and one that destroys the label does very much.
-            surprise = (self._mean - means) ** 2 + np.diag(covariance)
-            variances = (_TAIL_DEGREES * usual**2 + surprise) / (_TAIL_DEGREES + 1)
+            surprise = covariance @ columns.T @ precision @ unexplained
+            self._mean = means + surprise
+            # A lopsided Student's t as the prior: an op can destroy the label, but cannot help as much.
+            usual = spreads + harms * (surprise < 0)
+            variances = (_TAIL_DEGREES * usual**2 + surprise**2 + np.diag(covariance)) / (_TAIL_DEGREES + 1)
             # Far below the best, effects no longer add up: chance is a floor.
             fitted = columns @ self._mean
             misfit = _MISFIT * (fitted.max() - fitted)
