@@ -177,7 +177,7 @@ def _measures(record: RunRecord) -> Row:
     if record.diverged:
         return row
     row |= {"train_acc": record.train_acc, "final_loss": record.loss_train[-1]}
-    # Affinity sets this against augmented samples, which include any copies.
+    # For Affinity, where a probe was taken on all samples and holds no clean accuracy of its own.
     row["clean_acc"] = record.scores["test"].accuracy
     for split, invariance in record.invariance.items():
         row |= {f"air_{split}": invariance.air, f"neither_{split}": invariance.neither}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from augworth.pool.making import VariantMaker
 from augworth.render.renderer import Renderer
 from augworth.render.spec import AugmentationSpec
 from augworth.store.block_cache import DeviceArray
+from augworth.store.held_out import read_held_out
 from augworth.store.records import Invariance, Linearity, Scores
 from augworth.train.network import Network
 from augworth.train.spec import ArmSpec
@@ -61,7 +63,8 @@ class Diverged(Exception):
 class Evaluator:
     """Measures one trained network: its scores, its invariance and its linearity.
 
-    Variants are rendered at `shape`, as for training, and the network sees their centre.
+    Variants are rendered at `shape`, as for training, and the network sees their centre. Invariance and linearity
+    leave out the test samples that the `held_out` file marks as copies, as the verdicts do.
     """
 
     def __init__(
@@ -72,14 +75,18 @@ class Evaluator:
         seed: int,
         renderer: Renderer,
         batch_size: int,
+        held_out: Path | None = None,
     ) -> None:
         self._shape, self._batch = shape, batch_size
         self._network, self._seed, self._renderer = network.eval(), seed, renderer
         self._device, self._view = network.scale.device, train.form.view
-        held_out = [split for split in train.base.attributes.facts.sizes if split != "train"]
+        others = [split for split in train.base.attributes.facts.sizes if split != "train"]
         self._splits = {"train": train} | {
-            split: Samples(train.base, split, renderer.block_cache) for split in held_out
+            split: Samples(train.base, split, renderer.block_cache) for split in others
         }
+        self._rows = {split: np.arange(len(samples)) for split, samples in self._splits.items()}
+        if held_out:
+            self._rows["test"] = np.flatnonzero(~read_held_out(held_out).splits["test"].copy)
         self._predictions: dict[str, np.ndarray] = {}
 
     def train_accuracy(self) -> float:
@@ -103,14 +110,15 @@ class Evaluator:
         fresh = {split: self._fresh(spec, split, k) for split in ("train", "test")}
         return {split: self._invariance(split, each) for split, each in fresh.items() if len(each.rows)}
 
-    def linearity(self, pairs: int = LINEARITY_PAIRS) -> Linearity:
+    def linearity(self, pairs: int = LINEARITY_PAIRS) -> Linearity | None:
         """The linearity gap on test pairs. The split is stored shuffled, so neighbours are random pairs."""
-        samples = self._splits["test"]
-        rows = np.arange(min(len(samples), pairs))
-        share, other = as_unit(keys_for((self._seed, "linearity"), rows)), rows.copy()
+        samples, rows = self._splits["test"], self._rows["test"][:pairs]
+        if not len(rows):
+            return None
+        share, other = as_unit(keys_for((self._seed, "linearity"), rows)), np.empty_like(rows)
         clean, mixed = [], []
-        for part in np.array_split(rows, math.ceil(len(rows) / self._batch)):
-            x = torch.as_tensor(samples.take(part, self._view), device=self._device).float()
+        for part in np.array_split(np.arange(len(rows)), math.ceil(len(rows) / self._batch)):
+            x = torch.as_tensor(samples.take(rows[part], self._view), device=self._device).float()
             weight = torch.from_numpy(share[part]).to(x).reshape(-1, *[1] * len(self._view))
             other[part] = np.roll(part, 1)
             clean.append(self._logits(x))
@@ -165,7 +173,8 @@ class Evaluator:
         }
 
     def _fresh(self, spec: AugmentationSpec, split: str, k: int = 0) -> FreshVariants:
-        return FreshVariants(spec, self._splits[split], self._shape, self._seed, self._renderer, k)
+        samples, rows = self._splits[split], self._rows[split]
+        return FreshVariants(spec, samples, self._shape, self._seed, self._renderer, k, rows)
 
     def _invariance(self, split: str, fresh: FreshVariants) -> Invariance:
         predictions, partners = [], []

@@ -12,10 +12,10 @@ from augworth.store.block_cache import groups
 
 
 class FreshVariants:
-    """One variant for each of some `rows` of a split. All runs of one seed get the same ones.
+    """One variant for each of some rows of a split. All runs of one seed get the same ones.
 
     A split is stored shuffled, so its first rows are a random sample. With ready-made variants, a sample's last
-    file serves, unless it is among the first `k`, which were trained on.
+    file serves, unless it is among the first `k`, which were trained on. Only `rows` are taken, by default all.
     """
 
     def __init__(
@@ -26,15 +26,17 @@ class FreshVariants:
         seed: int,
         renderer: Renderer,
         k: int = 0,
+        rows: np.ndarray | None = None,
     ) -> None:
         self._maker = VariantMaker(spec, samples, shape, seed, renderer, "measure")
         self._block, self._place = samples.block, renderer.block_cache.place
         self._file = spec.kept / f"{samples.split}-seed-{seed}.bin" if spec.kept else None
         self.mixes = self._maker.augmentation.mixes
-        self._numbers, rows = np.zeros(len(samples), int), np.arange(len(samples))
+        self._numbers = np.zeros(len(samples), int)
+        rows = np.arange(len(samples)) if rows is None else rows
         if files := self._maker.files:
             self._numbers = files.counts - 1
-            spare = rows[files.counts > (k if samples.split == "train" else 0)]
+            spare = rows[files.counts[rows] > (k if samples.split == "train" else 0)]
             rows = spare[files.are_usable(self._numbers[spare], spare)]
         self.rows = rows[: spec.air_samples]
 

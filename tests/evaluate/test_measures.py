@@ -9,6 +9,7 @@ from augworth.draw.samples import Samples
 from augworth.evaluate import scores
 from augworth.evaluate.evaluator import Evaluator
 from augworth.render.renderer import Renderer
+from augworth.store.held_out import HeldOut, HeldOutSplit, write_held_out
 from augworth.train.network import Network
 from tests.stores import augmentation_spec, make_base
 from tests.train.runs import arm
@@ -47,6 +48,34 @@ def test_a_runs_air_is_that_of_a_known_boundary(tmp_path):
     assert noisy["test"].neither is None
     # With two classes in use, a mean of two points always sides with one of them.
     assert evaluator.invariance(augmentation_spec(["sample_pairing"]))["test"].neither == 0
+
+
+@pytest.mark.parametrize("first_copies", [0, 400, 1000])
+def test_copies_are_left_out_of_air_and_linearity(tmp_path, first_copies):
+    """The first 400 points lie on the boundary, and the others far on one side of it."""
+    x = np.where(np.arange(1000) < 400, 0.01, 5)[:, None]
+    base = make_base(tmp_path / "base", "points", (1,), train=1000, test=1000, x=x)
+    split = HeldOutSplit(base.labels("test"), np.arange(1000), np.arange(1000) < first_copies)
+    write_held_out(held_out := tmp_path / "held_out.npz", HeldOut({"test": split}, np.ones(3), False))
+    network = Network(arm(tmp_path, base, model={"type": "mlp", "layers": 1}).spec, base.attributes, 0)
+    boundary = base.attributes.mean[0] / base.attributes.std[0]
+    weights = {"weight": torch.tensor([[1.0], [-1], [0]]), "bias": torch.tensor([boundary, -boundary, -9])}
+    network.body[1].load_state_dict(weights)
+    renderer = Renderer("cpu")
+    train = Samples(base, "train", renderer.block_cache)
+    evaluator = Evaluator(network, train, (1,), 0, renderer, 64, held_out)
+    noisy = evaluator.invariance(augmentation_spec([{"uniform_noise": {"scale": 1}}]))
+    linearity = evaluator.linearity(pairs=500)
+    assert noisy["train"].air == pytest.approx(0.2, abs=0.04)
+    if first_copies == 1000:
+        assert (list(noisy), linearity) == (["train"], None)
+    elif first_copies:
+        assert (noisy["test"].air, noisy["test"].samples) == (0, 600)
+        assert linearity.gap == pytest.approx(0, abs=1e-6)
+        assert linearity.confidence > 0.95
+    else:
+        assert noisy["test"].air == pytest.approx(0.2, abs=0.04)
+        assert linearity.confidence < 0.65
 
 
 def test_scores_match_scikit_learn():
