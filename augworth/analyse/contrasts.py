@@ -38,7 +38,8 @@ class Contrasts:
         scores = self._scores(terms, split, metric)
         if not scores:
             return Estimate()
-        return self._at_its_look(self.experiment.held_out.scorings[split, metric].estimate(scores))
+        found = self.experiment.held_out.scorings[split, metric].estimate(scores)
+        return self._at_its_look(found, limit=POINTS * sum(max(factor, 0) for factor in terms.values()))
 
     def gain(self, arm: ArmKey) -> Estimate:
         """The arm less the baseline, ready to be corrected together with other gains."""
@@ -47,7 +48,7 @@ class Contrasts:
         if not scores:
             return Estimate()
         scoring = self.experiment.held_out.scorings[split, metric]
-        return self._at_its_look(scoring.estimate_with_deviations(scores))
+        return self._at_its_look(scoring.estimate_with_deviations(scores), limit=POINTS)
 
     def class_gains(self, arm: ArmKey) -> ClassEstimates | None:
         """The gain in each class's recall; None without a paired seed."""
@@ -56,7 +57,7 @@ class Contrasts:
         if not scores:
             return None
         found = self.experiment.held_out.scorings[split, "accuracy"].by_class(scores)
-        return found._replace(estimate=self._at_its_look(found.estimate))
+        return found._replace(estimate=self._at_its_look(found.estimate, limit=POINTS))
 
     def change(self, arm: ArmKey, column: str) -> Estimate:
         """The arm less the baseline, in a measure that has one value a run."""
@@ -103,10 +104,9 @@ class Contrasts:
         noise = t_quantile(math.inf, 2 * LEARNED_LEVEL) * math.sqrt(variance)
         return bool(lead.value > max(noise, min(chance, LEAST_LEAD * (POINTS - chance))))
 
-    def _at_its_look(self, estimate: Estimate) -> Estimate:
-        if not self.sequential:
-            return estimate
-        return replace(estimate, look_share=look_share(estimate.seeds, self.experiment.held_out.folds))
+    def _at_its_look(self, estimate: Estimate, limit: float = math.inf) -> Estimate:
+        share = look_share(estimate.seeds, self.experiment.held_out.folds) if self.sequential else 1.0
+        return replace(estimate, look_share=share, limit=limit)
 
     def _shared_seeds(self, terms: Terms) -> list[int]:
         shared = set.intersection(*(set(self.experiment.runs[arm]) for arm in terms))

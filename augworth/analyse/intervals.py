@@ -46,6 +46,8 @@ class Estimate:
     unit_degrees: Number = math.inf
     look_share: float = 1.0
     """Under `seeds: auto`, the share of any level that the look with this many seeds may spend."""
+    limit: float = math.inf
+    """The true value cannot be further from zero, so no interval reaches beyond it."""
     deviations: np.ndarray | None = field(default=None, compare=False)
     """Of each run and each unit from the mean. Two estimates correlate as these do."""
 
@@ -77,7 +79,7 @@ class Estimate:
 
     def interval(self, level: float = LEVEL) -> tuple[Number, Number]:
         half = self.half_width(level)
-        return self.value - half, self.value + half
+        return np.maximum(self.value - half, -self.limit), np.minimum(self.value + half, self.limit)
 
     def sign(self, level: float) -> Number:
         """The side of zero on which the whole interval lies, or 0."""
@@ -91,7 +93,7 @@ class Estimate:
     def divided_by(self, divisor: float) -> "Estimate":
         variances = "seed_variance", "seed_floor", "sample_variance", "unseen_variance"
         scaled = {name: getattr(self, name) / divisor**2 for name in variances}
-        return replace(self, value=self.value / divisor, **scaled)
+        return replace(self, value=self.value / divisor, limit=self.limit / divisor, **scaled)
 
     def with_seeds(self, seeds: int, look_share: float) -> "Estimate":
         """What it would be with that many seeds, if its value and its noise stayed."""

@@ -41,6 +41,13 @@ def test_no_augmentation_gains_nothing(tmp_path, gain, verdict):
     assert (choice.gain, choice.gain_low, choice.gain_high, choice.verdict) == (0, 0, 0, verdict)
 
 
+def test_an_interval_ends_at_100_points(tmp_path):
+    (findings,) = analyse(confirmed(tmp_path, 6, seeds=2, samples=20, seed_noise=1))
+    choice, gain = choice_of(findings), findings.comparisons.gains[ArmKey("pick", "mrr", 8)]
+    assert gain.half_width() > 100 + abs(gain.value)
+    assert (choice.gain_low, choice.gain_high) == gain.interval() == (-100, 100)
+
+
 def test_too_few_runs_give_no_figure(tmp_path):
     outline = confirmed(tmp_path, 6, seeds=1)
     choice = choice_of(*analyse(outline))

@@ -62,6 +62,8 @@ def verdicts(
         name: design.estimate({run: direction * each / span for run, each in runs.items()})
         for name, runs in changes.items()
     }
+    if step:
+        gains = {name: replace(gain, limit=POINTS) for name, gain in gains.items()}
     correction = max_t([list(gains.values())], ONE_ARM_BUDGETS.primary)
     rows = []
     for name, runs in table.scores.items():

@@ -8,6 +8,7 @@ from augworth.analyse.contrasts import Contrasts
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey
 from augworth.analyse.settling import MOST_SEEDS
+from augworth.analyse.variance import POINTS
 from augworth.report import wording as say
 from augworth.text import counted, listed
 
@@ -140,14 +141,18 @@ def _at_chance(findings: Findings) -> str:
 
 def too_few(findings: Findings) -> list[str]:
     """That the held-out units are too few, where they are and a primary test is inconclusive."""
-    rows = [findings.summary[arm] for arm in findings.experiment.primary_arms]
-    rows = [row for row in rows if row["verdict"] == "inconclusive" and row["n_units"] < FEW_UNITS]
-    if not rows:
+    gains = {
+        arm: gain
+        for arm in findings.experiment.primary_arms
+        if findings.summary[arm]["verdict"] == "inconclusive"
+        and (gain := findings.comparisons.gains[arm]).units < FEW_UNITS
+    }
+    if not gains:
         return []
-    units = say.units(findings, max(row["n_units"] for row in rows))
-    least = min(row["corrected_high"] - row["corrected_low"] for row in rows) / 2
-    sentence = f"the {units} are too few: a gain under {say.number(least, 1)} points would not show."
-    return [say.opening(findings, sentence)]
+    units = say.units(findings, max(gain.units for gain in gains.values()))
+    least = min(gain.half_width(findings.level(arm)) for arm, gain in gains.items())
+    hidden = f"a gain under {say.number(least, 1)} points would not" if least < POINTS else "no gain would"
+    return [say.opening(findings, f"the {units} are too few: {hidden} show.")]
 
 
 def needs(findings: Findings, arm: ArmKey) -> str:
