@@ -142,6 +142,17 @@ def test_a_sweep_is_one_sentence_and_its_leader_has_no_bare_gain(tmp_path):
     assert "points" not in found.reason
 
 
+def test_an_advised_value_that_does_not_lead_its_sweep_has_its_gain(tmp_path):
+    gains = {"turn (degrees=5)": (6, 6), "turn (degrees=15)": (14, 14)}
+    sweep = Sweep(name="turn", parameters=["degrees"], values={name: [name[14:-1]] for name in gains})
+    outline = write_study(tmp_path, replace(PLAIN, gains=gains), sweeps=[sweep])
+    for run in outline.runs[-4:]:
+        run.path.unlink()
+    found = answer(analyse(outline))
+    assert found.headline == "Use turn (degrees=5)."
+    assert "points (likely +" in found.reason
+
+
 def test_lines_hold_no_control_codes_and_count_the_doubts_left_out(tmp_path):
     said = Answer(headline="Use a\x1b[2J\nb.", doubts=list("1234567")).lines()
     assert said == ["Use a[2J b.", "Take care: 1; 2; 3; 4; 5; and 2 more, which the report lists."]
@@ -213,6 +224,16 @@ def test_a_choice_comes_and_goes_with_the_tables_and_travels_in_a_bundle(tmp_pat
 
     described(results)
     assert [path.name for path in folder.iterdir()] == ["study.json"]
+
+
+def test_a_choice_of_recordings_travels_without_their_folder(tmp_path):
+    search = SEARCH.model_copy(update={"ops": [{"background": {"path": "private/noise"}}]})
+    described(results := tmp_path / "results", search=search)
+    write_bundle(tmp_path / "out.zip", results, [])
+    shutil.unpack_archive(tmp_path / "out.zip", tmp_path / "elsewhere")
+    rebuild(copy := tmp_path / "elsewhere/results", [])
+    assert lines(copy / "studies/pick")[0].startswith("Use background.")
+    assert "private" not in (copy / "report.html").read_text("utf-8")
 
 
 def test_a_further_table_is_put_back_without_the_records(tmp_path):

@@ -105,8 +105,9 @@ def _why_none(findings: Findings) -> str:
 
 def _use(study: list[Findings], best: list[Outcome]) -> tuple[str, str]:
     if len(study) == 1:
-        # Being picked among a sweep's values flatters a gain, so only its corrected interval is given.
-        return f"Use {best[0].name}.", _without(study) if best[0].is_swept else effect(best[0])
+        # Leading a sweep flatters a gain, so the sweep's sentence gives only its corrected interval.
+        leads = any(found.leader == best[0].arm for found in sweeps_of(study[0]))
+        return f"Use {best[0].name}.", _without(study) if leads else effect(best[0])
     differ = len({each.arm.augmentation for each in best}) > 1
     figures = [
         f"{_with_range(each)} on {say.brief(each.findings.label)}" + (f" with {each.name}" if differ else "")

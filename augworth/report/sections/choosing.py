@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from augworth.analyse.findings import Findings
-from augworth.draw.ops import parse_op
+from augworth.draw.ops import op_types, parse_op
 from augworth.draw.ops.policies import TORCHVISION_EDITS, Policy
 from augworth.report import wording as say
 from augworth.report.answer import Answer, Label
@@ -32,9 +32,11 @@ def _op_in_words(name: str, settings: dict[str, Any]) -> str:
     if name == "call":
         return say.brief(settings["path"])
     words = f"{settings['direction']} flip" if name == "flip" and "direction" in settings else op_name(name)
-    op = parse_op({name: settings})
-    if not isinstance(op, Policy):
+    # A bundle strips other ops of their folders, and they would no longer parse.
+    if not issubclass(op_types()[name], Policy):
         return words
+    op = parse_op({name: settings})
+    assert isinstance(op, Policy)
     kept = [op_name(each) for each in op.ops if each != "identity"]
     dropped = [op_name(each) for each in TORCHVISION_EDITS if each != "identity" and each not in op.ops]
     if any(op.strength * each < 1 for each in op.ops.values()):
