@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _IDLE_SECONDS = 3600
 _ENVIRONMENT = ONE_THREAD | {"NO_ALBUMENTATIONS_UPDATE": "1", "PYTHONHASHSEED": "0"}
 
 _starting = threading.Lock()
+_in_use: WeakSet[Executor] = WeakSet()
 
 
 def apply_calls(
@@ -72,6 +74,13 @@ def try_call(op: Call, samples: np.ndarray, shape: tuple[int, ...], sample_rate:
     _in_worker([op], 1, "trial", op, samples, shape, sample_rate)
 
 
+def end_workers() -> None:
+    """In a user's own process, joblib would take them for its own, and they would miss an edit to a module."""
+    while _in_use:
+        _in_use.pop().shutdown()
+    _gpu_worker.cache_clear()
+
+
 def _task_length(ops: list[Call], samples: int, sample_bytes: int, workers: int) -> int:
     """How many samples a worker is given at once: whole batches, where a transform takes them."""
     share = math.ceil(samples / workers)
@@ -91,6 +100,7 @@ def _in_worker(ops: list[Call], workers: int, name: str, *arguments: Any) -> Any
                 if any(op.gpu for op in ops)
                 else get_reusable_executor(workers, **_settings(CUDA_VISIBLE_DEVICES=""))
             )
+            _in_use.add(executor)
             future = executor.submit(_work, Path.cwd(), name, arguments)
         return future.result()
     except BrokenExecutor as error:
