@@ -27,7 +27,7 @@ def rows(fields):
             if field.is_required()
             else to_jsonable_python(field.get_default(call_default_factory=True))
         )
-        if (isinstance(default, dict | list) and not default) or isinstance(default, dict) or default is None:
+        if isinstance(default, dict) or default in ([], "", None):
             shown = ""
         else:
             shown = default if default == "required" else f"`{json.dumps(default).replace(chr(34), '')}`"
