@@ -134,7 +134,7 @@ class _RunGroup:
             return False
         network = self._network(run)
         network.load_state_dict(state["network"])
-        record_probes(arm, run, self._evaluator(network, self._data(arm, run)))
+        record_probes(arm, run, self._evaluator(arm, network, self._data(arm, run)))
         return True
 
     def _data(self, arm: ArmTask, run: RunTask) -> RunData:
@@ -148,10 +148,12 @@ class _RunGroup:
             return FrozenNetwork(self._embedder, run.seed).to(self.device)
         return Network(self.spec, self.base.attributes, run.seed).to(self.device)
 
-    def _evaluator(self, network: Network, data: RunData) -> Evaluator:
+    def _evaluator(self, arm: ArmTask, network: Network, data: RunData) -> Evaluator:
         room = gpu_bytes(self.device, self.limits) if self.device.type == "cuda" else 0
         batch_size = prediction_batch_size(self.spec, data.samples.form.view, room)
-        return Evaluator(network, data.samples, data.shape, data.seed, self.renderer, batch_size)
+        return Evaluator(
+            network, data.samples, data.shape, data.seed, self.renderer, batch_size, arm.held_out
+        )
 
     def _train(self, runs: list[ArmRun], advance: Callable[[float], None]) -> None:
         data = [self._data(arm, run) for arm, run in runs]
@@ -199,7 +201,7 @@ class _RunGroup:
         curves: torch.Tensor,
         seconds: float,
     ) -> None:
-        evaluator = self._evaluator(network, data)
+        evaluator = self._evaluator(arm, network, data)
         if arm.spec.regime == "none":
             checkpoint.save(run.weights, run.id, {"network": network.state_dict()})
         if not run.path.exists():

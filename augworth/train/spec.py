@@ -153,6 +153,8 @@ class ArmTask(Frozen):
     model: str
     augmentation: str
     runs: list[RunTask]
+    held_out: Path | None = None
+    """Where the data has its own split, the file that says which test samples are copies."""
 
     def augmentations(self) -> list[AugmentationSpec]:
         """All that the job renders for this arm: its own, the base augmentation and its probes'."""
