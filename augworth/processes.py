@@ -3,22 +3,18 @@
 import os
 import threading
 import time
-from collections.abc import Callable
 
 # The workers already fill the cores.
 _LIBRARIES = ("OMP_NUM", "MKL_NUM", "OPENBLAS_NUM", "GOTO_NUM", "NUMEXPR_NUM", "VECLIB_MAXIMUM")
 ONE_THREAD = {f"{name}_THREADS": "1" for name in _LIBRARIES}
 
 
-def end_with_parent(parent: int, clean_up: Callable[[], object] = lambda: None) -> None:
+def end_with_parent(parent: int) -> None:
     """Ends this process once `parent` is gone, which a parent that was killed cannot see to."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
-        try:
-            clean_up()
-        finally:
-            os._exit(1)
+        os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -86,10 +86,6 @@ def _locked(plan: Plan) -> Iterator[None]:
 class _LocalSchedule(Schedule):
     """A schedule of short jobs. They cost nothing to start here, and keep every core busy to a round's end."""
 
-    def __init__(self, plan: Plan, cores: int) -> None:
-        super().__init__(plan)
-        self.cores = cores
-
     def _target_seconds(self, study: PlannedStudy) -> float:
         usual = super()._target_seconds(study)
         if study.engine.device == "cuda" or self.cores == 1:
