@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import sys
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,11 @@ import numpy as np
 import yaml
 
 from augworth.api import defaults
-from augworth.api.code.paths import SampleForm, import_path, written_ops
+from augworth.api.code.paths import SampleForm, written_ops
 from augworth.api.data.files import from_files
 from augworth.api.data.memory import from_memory
 from augworth.api.keys import Keys
+from augworth.api.models import named_model
 from augworth.config.load import LOCAL, SECTION, load_config
 from augworth.config.schema import Config, parse_dataset
 from augworth.draw.ops import op_types
@@ -25,8 +25,6 @@ from augworth.prepare.dataset import DatasetInfo
 from augworth.settings import as_list, unknown
 from augworth.store.identity import slug
 from augworth.text import counted
-
-_TIMM, _TORCHVISION = "timm/", "torchvision.models."
 
 
 @dataclass(frozen=True)
@@ -56,17 +54,20 @@ def request(
     handed = settings.pop("input", None)
     keys = Keys.of(_plain(settings))
     results = _absolute(keys.general.get("results", base.results))
-    model_name, model_entry = _model(model, keys.model, base) if model is not None else ("", keys.model)
+    model_name, model_entry = named_model(model, keys.model, base) if model is not None else ("", keys.model)
     regimen = defaults.regimen_of(model_entry)
     data_name, dataset, form = _dataset(
         data, test, groups, keys.dataset, regimen.side, base, results / "data"
     )
     stores, samples = _survey(dataset, results)
     if model is None:
-        model_name, model_entry = _model(defaults.model_name(stores[0]), keys.model, base)
+        model_name, model_entry = named_model(defaults.model_name(stores[0]), keys.model, base)
     if handed:
         form = SampleForm(handed, SampleForm(handed).usual_axis)
     defined = _augmentations(augmentations, form, base.augmentations | dataset.get("augmentations", {}))
+    if own := dataset.get("augmentations"):
+        # A dataset's own would override the call's of the same name.
+        dataset["augmentations"] = {name: ops for name, ops in own.items() if defined.get(name) is None}
 
     study = {"k": [], "augment_prob": 1.0} | keys.study
     train = study.get("train", {})
@@ -138,51 +139,6 @@ def _survey(entry: dict[str, Any], results: Path) -> tuple[list[DatasetInfo], in
         raise AugworthError(f"A setting of the {entry['type']} data needs a fix: {error}") from None
     stores = source.describe(results / "cache")
     return stores, source.train_size or stores[0].sizes["train"]
-
-
-def _model(model: Any, keys: dict[str, Any], base: Config) -> tuple[str, dict[str, Any]]:
-    if isinstance(model, Mapping):
-        entry = dict(model) | keys
-        if callable(entry.get("path")):
-            entry["path"] = _factory(entry["path"])
-        return slug(str(entry.get("path", entry.get("type"))).rpartition("/")[2]), _plain(entry)
-    if not isinstance(model, str):
-        return slug(getattr(model, "__name__", "model").strip("<>")), {"path": _factory(model)} | keys
-    if model in base.models and (not keys or base.models[model].source.type == "import"):
-        known = base.models[model]
-        return model, known.source.spec() | ({"train": known.train} if known.train else {}) | keys
-    path = _library_path(model, base)
-    # What follows the dot in one of timm's names is a set of weights.
-    names_weights = path.startswith(_TIMM) and "." in path
-    from_library = path.startswith((_TIMM, _TORCHVISION))
-    pretrained = from_library and (names_weights or keys.get("frozen")) and "weights" not in keys
-    name = path.removeprefix(_TIMM).removeprefix(_TORCHVISION)
-    return slug(name), {"path": path} | ({"pretrained": True} if pretrained else {}) | keys
-
-
-def _factory(model: Any) -> str:
-    if not callable(model) or ("torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)):
-        raise AugworthError(
-            f"`model` is a {type(model).__name__}. Give a name, or a class or function that builds a new model "
-            "for each run; it is passed `num_classes` and `in_channels` if it takes them."
-        )
-    return import_path(model)
-
-
-def _library_path(name: str, base: Config) -> str:
-    if name.startswith((_TIMM, _TORCHVISION)):
-        return name
-    import timm
-    from torchvision import models
-
-    if name in models.list_models(models):
-        return _TORCHVISION + name
-    if timm.is_model(name):
-        return _TIMM + name
-    if "." in name or ":" in name:
-        return name
-    known = [*base.models, *models.list_models(models)]
-    raise AugworthError(f"`model`: {unknown('model', name, known)} timm's names work too.")
 
 
 def _augmentations(given: Any, form: SampleForm, known: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Running a request under a name of its own, and keeping the config that it ran."""
 
+import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import yaml
 from filelock import FileLock
 
@@ -16,6 +18,7 @@ from augworth.jobs import local
 from augworth.jobs.choosing import choose
 from augworth.plan.description import study_folder
 from augworth.plan.plan import Plan
+from augworth.render.callables import end_workers
 from augworth.store.files import write_text
 from augworth.store.identity import digest
 
@@ -49,7 +52,8 @@ def run(
     if progress:
         print(f"{request.opening}\nConfig: {config_file(results, name)}", file=sys.stderr, flush=True)
     config = request.config(name)
-    with _torch_as_it_was():
+    # A budget of minutes first times a few steps here.
+    with _process_on_loan() if cores == 1 or minutes else nullcontext():
         if config.studies[name].choose is None:
             local.run(Plan(config, [name]), cores=cores, progress=progress)
         else:
@@ -85,14 +89,15 @@ def _write_config(request: Request, name: str, call: str) -> None:
 
 
 @contextmanager
-def _torch_as_it_was() -> Iterator[None]:
-    """Training in the caller's process sets torch's threads and seeds its generator."""
-    if not (torch := sys.modules.get("torch")):
+def _process_on_loan() -> Iterator[None]:
+    """Training in the caller's process needs torch's defaults, seeds every generator, and starts workers."""
+    import torch
+
+    with ExitStack() as restore, torch.random.fork_rng(devices=[]), torch.enable_grad():
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        restore.callback(torch.set_num_threads, torch.get_num_threads())
+        restore.callback(torch.set_default_dtype, torch.get_default_dtype())
+        restore.callback(end_workers)
+        torch.set_default_dtype(torch.float32)
         yield
-        return
-    threads = torch.get_num_threads()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(threads)

@@ -44,5 +44,9 @@ def parse_settings(assignments: list[str]) -> dict[str, Any]:
         place = settings
         for section in sections:
             place = place.setdefault(section, {})
+            if not isinstance(place, dict):
+                raise AugworthError(
+                    f"--set {assignment}: `{section}` is already set to {place}. Give one of the two."
+                )
         place[key] = value
     return settings

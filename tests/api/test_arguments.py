@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
+import torchaudio
 from PIL import Image
 from torch.utils.data import DataLoader, Subset, TensorDataset
-from torchvision import transforms
+from torchvision import models, transforms
 from torchvision.datasets import ImageFolder
+from torchvision.transforms import v2
 
 from augworth.api.request import request
 from augworth.cli.choose import parse_settings
@@ -17,6 +19,7 @@ from augworth.draw.ops.custom import Call
 from augworth.errors import AugworthError
 from augworth.plan.plan import Plan
 from augworth.render.user.transform import Transform
+from tests.render.sound import theirs
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -32,6 +35,15 @@ def entry(asked, section):
 
 def stored(asked):
     return dict(np.load(entry(asked, "datasets")["path"]))
+
+
+def call_of(asked):
+    return Call(**entry(asked, "augmentations")[0]["call"])
+
+
+def variant(asked, image):
+    transform = Transform(call_of(asked), image=True)
+    return transform.stored(transform.unrounded(image, 0), image, image.shape)
 
 
 def run_ids(config):
@@ -50,6 +62,8 @@ FORMS = {
     "numpy": (lambda x: x, lambda x: x[:, ::-1]),
     "numpy, channel first": (lambda x: x.transpose(2, 0, 1), lambda x: x[..., ::-1]),
     "floats": (lambda x: x / 255, lambda x: x[:, ::-1].clip(0, 1)),
+    "floats to 255": (lambda x: x.astype("f4"), lambda x: x[:, ::-1].astype("u1")),
+    "float tensor to 255": (lambda x: torch.tensor(x).permute(2, 0, 1).float(), lambda x: x.flip(-1).round()),
     "PIL": (Image.fromarray, lambda x: x.transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
     "tensor": (lambda x: torch.tensor(x).permute(2, 0, 1), lambda x: x.flip(-1)),
     "tensor, channel last": (torch.tensor, lambda x: x.flip(1)),
@@ -65,8 +79,51 @@ def test_a_dataset_is_stored_exactly_and_its_functions_get_its_own_form(images, 
     )
     np.testing.assert_array_equal(stored(asked)["x"], x)
     np.testing.assert_array_equal(stored(asked)["y"], y)
-    transform = Transform(Call(**asked.sections["augmentations"]["m"][0]["call"]), image=True)
-    np.testing.assert_array_equal(transform(x[0], 0, x[0].shape), x[0, :, ::-1])
+    np.testing.assert_array_equal(variant(asked, x[0]), x[0, :, ::-1])
+
+
+def test_a_function_works_in_the_datas_own_levels(images):
+    x, y = images
+    asked = ask(
+        (x * np.uint16(10) + 100, y), augmentations=lambda x: x + 50, black_level=100, white_level=2650
+    )
+    np.testing.assert_array_equal(variant(asked, x[0]), x[0] + 5)
+
+
+def test_a_grey_result_is_not_transposed(images):
+    x = images[0][:, :, :8]
+    asked = ask((x.transpose(0, 3, 1, 2), images[1]), augmentations=lambda x: x[0])
+    np.testing.assert_array_equal(variant(asked, x[0]), x[0, ..., [0, 0, 0]].transpose(1, 2, 0))
+
+
+def test_a_users_subclass_of_torchvisions_is_not_handed_an_array(images):
+    class Mirror(v2.RandomHorizontalFlip):
+        pass
+
+    np.testing.assert_array_equal(
+        variant(ask(images, augmentations=Mirror(1)), images[0][0]), images[0][0, :, ::-1]
+    )
+
+
+def test_a_calls_augmentation_is_not_overridden_by_the_datasets_own():
+    config = ask("moons", augmentations={"aligned": [{"gaussian_noise": {"scale": 7}}]}).config("s")
+    (arm,) = (arm for arm in Plan(config).studies[0].arms if arm.spec.augmentation)
+    assert arm.spec.augmentation.ops[0].scale in (7, [7])
+
+
+def test_labels_are_named_only_where_the_dataset_numbers_its_classes_in_order(images):
+    x, y = map(torch.tensor, images)
+    data, one_hot = TensorDataset(x, y), TensorDataset(x, torch.nn.functional.one_hot(y))
+    data.classes = one_hot.classes = ["left", "right"]
+    assert stored(ask(data))["y"][:2].tolist() == ["left", "right"]
+    assert stored(ask(one_hot))["y"][:2].tolist() == [[1, 0], [0, 1]]
+    data.class_to_idx = {"left": 1, "right": 0}
+    assert stored(ask(data))["y"][:2].tolist() == [0, 1]
+
+
+def test_an_array_of_large_images_is_resized_like_a_list_of_them(images):
+    x = images[0][:10].repeat(33, 1).repeat(33, 2)
+    assert stored(ask((x, images[1][:10])))["x"].shape == (10, 48, 48, 3)
 
 
 def test_a_normalised_image_folder_is_stored_as_its_files_are(here, images):
@@ -134,6 +191,15 @@ def test_sound_a_label_list_and_a_table_are_recognised(here, images):
         (place := here / "calls" / f"bird{row % 2}").mkdir(parents=True, exist_ok=True)
         soundfile.write(place / f"{row}.wav", np.sin(np.arange(4000) * (0.1 + row / 50)), 16000)
     assert entry(ask("calls", augmentations=[]), "datasets")["type"] == "audio_folder"
+    for_waves = [
+        theirs.wrapped,
+        theirs.chain,
+        torchaudio.transforms.Vol(2),
+        lambda x: torchaudio.transforms.Vol(2)(x),
+    ]
+    asked = ask("calls", augmentations=[[*for_waves, theirs.mask, torchaudio.transforms.TimeMasking(3)]])
+    assert [op["call"].get("input") for op in entry(asked, "augmentations")] == 4 * ["waveform"] + 2 * [None]
+    assert call_of(ask("calls", augmentations=torch.nn.Hardtanh(), input="waveform")).input == "waveform"
     files = sorted(path.name for path in save_folder(here / "bars", x, y).glob("*/*"))
     pd.DataFrame({"file": files, "label": y}).to_csv(here / "bars" / "list.csv", index=False)
     assert ask("bars/list.csv").opening.startswith("Data: 40 images of 8×8 in 2 classes, 5 folds.")
@@ -146,6 +212,8 @@ def test_sound_a_label_list_and_a_table_are_recognised(here, images):
     [
         ("resnet18", {}, {"type": "resnet", "depth": 18}),
         ("resnet18", {"pretrained": True}, {"path": "torchvision.models.resnet18", "pretrained": True}),
+        (models.resnet18, {"frozen": True}, {"path": "torchvision.models.resnet18", "pretrained": True}),
+        ("small_cnn", {"pretrained": False}, {"type": "small_cnn"}),
         ("resnet10t", {}, {"path": "timm/resnet10t", "pretrained": False}),
         ("timm/resnet18.a1_in1k", {}, {"pretrained": True}),
         ("timm/resnet18", {"frozen": True}, {"pretrained": True, "frozen": True}),
@@ -164,6 +232,10 @@ def test_only_augworths_own_config_is_read(here, images):
     assert len(ask(images, augmentations=["turn"]).config("s").studies["s"].augmentations) == 2
 
 
+def table(x):
+    return pd.DataFrame(x[:, 0, 0].numpy())
+
+
 class Flipping(TensorDataset):
     def __getitem__(self, row):
         image, label = super().__getitem__(row)
@@ -179,6 +251,13 @@ class Flipping(TensorDataset):
         (lambda x, y: {"data": DataLoader(TensorDataset(x, y))}, r"`\.dataset`"),
         (lambda x, y: {"data": (x, y[:-1])}, "40 samples and 39 labels"),
         (lambda x, y: {"data": x}, "Give a folder"),
+        (lambda x, y: {"data": table(x)}, "Give a folder"),
+        (lambda x, y: {"data": (table(x), y), "test": (table(x).iloc[:, ::-1], y)}, "another order"),
+        (lambda x, y: {"data": (x, y), "frozen": True}, "small_cnn is built in"),
+        (
+            lambda x, y: {"data": (x.numpy(), y), "augmentations": [{"call": {"path": table, "batch": 4}}]},
+            "`input`",
+        ),
         (lambda x, y: {"data": "nowhere"}, "There is no"),
         (lambda x, y: {"data": (x, y), "groups": [1, 2, 3]}, "each of the 40"),
         (lambda x, y: {"data": (x, y), "model": torch.nn.Linear(2, 2)}, "builds a new model"),
@@ -200,3 +279,5 @@ def test_settings_of_the_command_line():
     assert parse_settings(given) == {"train": {"lr": 0.01, "epochs": 3}, "columns": {"group": "patient"}}
     with pytest.raises(AugworthError, match="KEY=VALUE"):
         parse_settings(["fit"])
+    with pytest.raises(AugworthError, match="already set"):
+        parse_settings(["train=long", "train.epochs=3"])

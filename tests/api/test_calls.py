@@ -2,9 +2,12 @@
 
 import json
 import pickle
+import random
 from contextlib import chdir
 from pathlib import Path
 
+import joblib
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -29,6 +32,10 @@ def shifting(columns):
     return lambda image: image[:, [(column + columns) % 12 for column in range(12)]]
 
 
+def generators():
+    return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
+
+
 def records(folder):
     return {file.name: file.stat().st_mtime_ns for file in Path(folder).glob("results/runs/*/*/*.json")}
 
@@ -42,8 +49,11 @@ def test_compare_answers_reuses_its_runs_and_tells_an_edited_closure_apart(here,
         return result.runs.groupby("augmentation")["test_acc"].mean().to_dict()
 
     # A shift by half the width turns each class into the other.
-    state, swapped = torch.get_rng_state(), compare(6)
-    assert torch.equal(state, torch.get_rng_state())
+    before = generators()
+    with torch.no_grad():
+        swapped = compare(6)
+    assert generators() == before
+    assert joblib.Parallel(2)([]) == []
     assert accuracy(swapped) == {"none": 100, "=shift": 0}
     kept = records(here)
     assert compare(6).folder == swapped.folder
@@ -63,7 +73,7 @@ def test_compare_answers_reuses_its_runs_and_tells_an_edited_closure_apart(here,
 
 def test_the_command_makes_a_choice_that_its_config_reproduces(here, images, tmp_path_factory):
     save_folder(here / "bars", *images)
-    options = ["--runs", "14", "--epochs", "2", "--cores", "1", "--set", "device=cpu"]
+    options = ["--model", "mlp", "--runs", "14", "--epochs", "2", "--cores", "1", "--set", "device=cpu"]
     printed = CliRunner().invoke(app, ["choose", "bars", *options], catch_exceptions=False).output
     result = augworth.load()["bars"]
     assert "40 images of 8×8" in printed and f"Code: {result.folder / 'choice.py'}" in printed
@@ -73,3 +83,15 @@ def test_the_command_makes_a_choice_that_its_config_reproduces(here, images, tmp
     with chdir(tmp_path_factory.mktemp("elsewhere")):
         (study,) = Plan(load_config([here / "results" / "configs" / "bars.yaml"])).studies
         assert study.has_current_tables()
+
+
+def test_every_public_name_is_there_and_verdicts_needs_only_scores():
+    assert all(getattr(augworth, name).__name__ == name for name in augworth.__all__)
+    rows = [
+        (name, seed, sample, int((sample + seed) % 4 < right))
+        for name, right in (("none", 1), ("mine", 3))
+        for seed in range(4)
+        for sample in range(100)
+    ]
+    table = augworth.verdicts(pd.DataFrame(rows, columns=["augmentation", "seed", "sample", "score"]))
+    assert table.set_index("augmentation")["gain"]["mine"] == pytest.approx(50)

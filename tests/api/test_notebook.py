@@ -10,7 +10,9 @@ import augworth
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "quickstart.ipynb"
 
 
-def test_the_notebook_shows_progress_and_its_answers(tmp_path):
+def test_the_notebook_shows_progress_and_its_answers(tmp_path, monkeypatch):
+    # One worker, as each has its own imports and compiling to do.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     notebook = nbformat.read(NOTEBOOK, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()

@@ -46,6 +46,12 @@ class ObjectHash:
         )
         return name in {*map(package, named), *(module.partition(".")[0] for module in self.imports)}
 
+    def names(self) -> set[str]:
+        """Of the classes that it is made of, and of the globals and attributes that its code reads."""
+        values = [value for _, value in self._seen.values()]
+        read = {name for value in values if isinstance(value, CodeType) for name in value.co_names}
+        return read | {value.__name__ for value in values if isinstance(value, type)}
+
     def _hash(self, value: Any) -> bytes:
         kind = type(value)
         if kind in _PLAIN:

@@ -12,7 +12,9 @@ import numpy as np
 
 from augworth.api.code.hashing import ObjectHash, package
 from augworth.api.code.pickling import is_own, own_modules_by_value, pickled
+from augworth.draw.sound.libraries import is_for_waveforms
 from augworth.errors import AugworthError
+from augworth.prepare.decode.levels import UNIT_LEVELS, PixelLevels
 from augworth.store import saved
 
 _TAKE_TENSORS = ("torch", "torchvision", "torchaudio")
@@ -26,23 +28,36 @@ class SampleForm:
     """As a `call` names it."""
     channel_axis: int | None = -1
     """0 or -1, or None where a grey image or a series has no such axis."""
+    levels: PixelLevels = UNIT_LEVELS
+    """Black and white, where images are floats."""
 
     @property
     def usual_axis(self) -> int:
         return 0 if "tensor" in self.input else -1
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether a `call` with this `input` hands samples over in just this way."""
+        return self.input == "pil" or (self.channel_axis, self.levels) == (self.usual_axis, UNIT_LEVELS)
+
 
 @dataclass(frozen=True)
-class _InLayout:
-    """A function whose samples have their channel axis elsewhere than a `call` puts it."""
+class _InForm:
+    """A function whose samples have other axes or levels than a `call` gives them."""
 
     function: Any
     form: SampleForm
 
     def __call__(self, sample: Any) -> Any:
-        usual, own = self.form.usual_axis, self.form.channel_axis
-        result = self.function(sample.squeeze(usual) if own is None else _moved(sample, usual, own))
-        return result if own is None or not hasattr(result, "ndim") else _moved(result, own, usual)
+        usual, own, (black, white) = self.form.usual_axis, self.form.channel_axis, self.form.levels
+        is_scaled = self.form.levels != UNIT_LEVELS
+        given = sample.squeeze(usual) if own is None else _moved(sample, usual, own)
+        result = self.function(given * (white - black) + black if is_scaled else given)
+        if not hasattr(result, "ndim"):
+            return result
+        if is_scaled:
+            result = result / (white - black) - black / (white - black)
+        return _moved(result, own, usual) if own is not None and result.ndim == sample.ndim else result
 
 
 def import_path(value: Any) -> str:
@@ -77,14 +92,33 @@ def written_ops(ops: Any, form: SampleForm) -> Any:
 
 def _call(target: Any, keys: dict[str, Any], form: SampleForm) -> dict[str, Any]:
     name, inner = _name(target), _unwrapped(target)
-    if "input" not in keys and is_own(inner) and form.input != "auto" and not inspect.isclass(target):
+    if "input" not in keys and _takes(form, target):
         keys["input"] = form.input
-        if form.input != "pil" and form.channel_axis != form.usual_axis:
-            target = _InLayout(functools.partial(target, **keys.pop("args", {})), form)
+        if not form.is_usual:
+            if keys.get("batch"):
+                raise AugworthError(f"{name} takes batches. Say in which form, with `input` beside `batch`.")
+            target = _InForm(functools.partial(target, **keys.pop("args", {})), form)
     elif "input" not in keys and inspect.isroutine(inner) and package(inner) in _TAKE_TENSORS:
         keys["input"] = "tensor"
     path, hashed = _save(target, name)
-    return ({"input": "waveform"} if hashed.uses("audiomentations") else {}) | keys | {"path": path}
+    usual = {"input": "waveform"} if form.input == "auto" and _is_for_waveforms(hashed) else {}
+    return usual | keys | {"path": path}
+
+
+def _is_for_waveforms(hashed: ObjectHash) -> bool:
+    named = (f"torchaudio.transforms.{name}" for name in hashed.names())
+    return hashed.uses("audiomentations") or (hashed.uses("torchaudio") and any(map(is_for_waveforms, named)))
+
+
+def _takes(form: SampleForm, target: Any) -> bool:
+    """Whether it is handed the data's form, and not that of a library."""
+    if form.input in ("auto", "waveform"):
+        return form.input == "waveform"
+    inner = _unwrapped(target)
+    extended = set(map(package, type(inner).__mro__))
+    # torchvision's transforms let a NumPy array pass unchanged.
+    has_own_form = "albumentations" in extended or ("torchvision" in extended and "numpy" in form.input)
+    return is_own(inner) and not inspect.isclass(target) and not has_own_form
 
 
 def _unwrapped(target: Any) -> Any:

@@ -37,13 +37,15 @@ def from_memory(
     }
     some = splits["train"].some()
     layout = _layout(some[0], keys)
-    is_whole = all(is_pair(data) and _is_one_array(data[0]) for data in given.values())
-    if is_whole and not (layout.form.kind == "image" and keys.keys() & _FITTING_KEYS):
+    _check_columns([data[0] for data in given.values() if is_pair(data)])
+    is_image = layout.form.kind == "image"
+    image_keys = keys | {"size": keys.get("size") or _size(some, keys, side)} if is_image else None
+    levels = _ImageReader(splits["train"], some, image_keys).levels if image_keys else None
+    is_fitted = is_image and (keys.keys() & _FITTING_KEYS or max(layout.form.shape) > LARGEST_KEPT_SIDE)
+    if not is_fitted and all(is_pair(data) and _is_one_array(data[0]) for data in given.values()):
         arrays = {name: (as_array(x), _column(y)) for name, (x, y) in given.items()}
     else:
-        is_image = layout.form.kind == "image"
-        size = keys.get("size") or _size(some, keys, side) if is_image else None
-        arrays = _read(splits, keys | {"size": size} if is_image else None)
+        arrays = _read(splits, image_keys)
         if is_image:
             spent = {*_FITTING_KEYS, "channels_first", "black_level", "white_level"}
             keys = {key: value for key, value in keys.items() if key not in spent} | {"kind": "image"}
@@ -55,7 +57,14 @@ def from_memory(
         for number, split in enumerate(arrays)
         for role, values in columns.items()
     }
-    return {"type": "arrays", "path": str(_write(named, store))} | keys, _form(some[0], layout)
+    return {"type": "arrays", "path": str(_write(named, store))} | keys, _form(some[0], layout, levels)
+
+
+def _check_columns(tables: list[Any]) -> None:
+    if len({tuple(table.columns) for table in tables if hasattr(table, "iloc") and table.ndim == 2}) > 1:
+        raise AugworthError(
+            "The test set has other columns than the data, or another order. Make them equal."
+        )
 
 
 def _is_one_array(x: Any) -> bool:
@@ -75,16 +84,16 @@ def _layout(sample: Any, keys: dict[str, Any]) -> Layout:
     return find_layout("A batch of one sample", header, keys.get("kind"), keys.get("channels_first"))
 
 
-def _form(sample: Any, layout: Layout) -> SampleForm:
+def _form(sample: Any, layout: Layout, levels: PixelLevels | None) -> SampleForm:
     if isinstance(sample, Image.Image):
         return SampleForm("pil")
     values, name = as_array(sample), "tensor" if is_tensor(sample) else "numpy"
     if layout.form.kind == "points":
         return SampleForm(name, SampleForm(name).usual_axis)
     axis = None if values.ndim < len(layout.form.shape) else 0 if layout.channels_first else -1
-    return SampleForm(
-        f"float_{name}" if layout.form.kind == "image" and values.dtype.kind == "f" else name, axis
-    )
+    if levels and (values.dtype.kind == "f" or levels != BYTE_LEVELS):
+        return SampleForm(f"float_{name}", axis, levels)
+    return SampleForm(name, axis)
 
 
 def _size(some: list[Any], keys: dict[str, Any], side: int) -> int | tuple[int, ...]:
@@ -118,7 +127,8 @@ def _read(
 
 
 def _are_named(labels: np.ndarray, names: list[str] | None) -> bool:
-    return bool(names and labels.dtype.kind in "iu" and 0 <= labels.min() <= labels.max() < len(names))
+    are_numbers = labels.dtype.kind in "iu" and labels.size == len(labels)
+    return bool(names and are_numbers and 0 <= labels.min() <= labels.max() < len(names))
 
 
 class _ImageReader:
@@ -134,20 +144,20 @@ class _ImageReader:
         self._normalisation = split.normalisation()
         values = list(map(self._channel_last, some))
         is_unit = values[0].dtype.kind in "bf" and all(_fits(each, UNIT_LEVELS) for each in values)
-        self._levels = self._image_keys.levels() or (UNIT_LEVELS if is_unit else BYTE_LEVELS)
+        self.levels = self._image_keys.levels() or (UNIT_LEVELS if is_unit else BYTE_LEVELS)
 
     def stored(self, sample: Any) -> np.ndarray:
         values = self._channel_last(sample)
-        if values.dtype != np.uint8 or self._levels != BYTE_LEVELS:
+        if values.dtype != np.uint8 or self.levels != BYTE_LEVELS:
             # Normalised images lie within a byte's overshoot too, and would be stored as black.
-            least = 0 if self._levels == BYTE_LEVELS else -np.inf
-            if not self._image_keys.levels() and not (_fits(values, self._levels) and values.min() >= least):
+            least = 0 if self.levels == BYTE_LEVELS else -np.inf
+            if not self._image_keys.levels() and not (_fits(values, self.levels) and values.min() >= least):
                 raise AugworthError(
                     f"{self._what} has an image that runs from {values.min():g} to {values.max():g}. Give images "
                     "from 0 to 1 or from 0 to 255, as augworth normalises them itself, or set `black_level` and "
                     "`white_level`."
                 )
-            values = self._levels.eight_bit(values)
+            values = self.levels.eight_bit(values)
         keys = self._image_keys
         if values.shape[-1] == 1:
             keys, values = keys.model_copy(update={"grey": True}), values[..., 0]

@@ -27,7 +27,7 @@ class LabelledSamples:
             data = list(zip(data[0], as_array(data[1]), strict=True))
         elif _is_torch(data, "IterableDataset"):
             data = list(data)
-        elif isinstance(data, Mapping) or hasattr(data, "dtype") or not hasattr(data, "__len__"):
+        elif isinstance(data, Mapping) or {"dtype", "iloc"} & {*dir(data)} or not hasattr(data, "__len__"):
             raise AugworthError(
                 f"{what} is a {type(data).__name__}. Give a folder, a torch Dataset or an (x, y) pair."
             )
@@ -62,7 +62,10 @@ class LabelledSamples:
         if not isinstance(names, list | tuple) or getattr(self._source, "target_transform", None):
             return None
         usable = all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
-        return list(names) if usable else None
+        numbered = {name: number for number, name in enumerate(names)} if usable else None
+        return (
+            list(names) if numbered and getattr(self._source, "class_to_idx", numbered) == numbered else None
+        )
 
     def normalisation(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The mean and standard deviation of a torchvision `Normalize` that ends its transform."""

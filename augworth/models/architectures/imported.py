@@ -13,7 +13,7 @@ from augworth.models.model import Body, Model, area
 from augworth.store import code
 from augworth.store.base import SampleFormat
 
-_TIMM, _TORCHVISION = "timm/", "torchvision.models."
+TIMM, TORCHVISION = "timm/", "torchvision.models."
 _TWO_HEADED = ("distilled", "levit", "efficientformer", "swiftformer", "repvit", "crossvit")
 # Guesses: the second is a ResNet-50's.
 _MULTIPLY_ADDS_PER_POINT, _MULTIPLY_ADDS_PER_PIXEL = 1e6, 80e3
@@ -24,7 +24,7 @@ class Imported(Model):
 
     type: str = "import"
     path: str = Field(
-        pattern=rf"^{_TIMM}[\w.-]+$|{code.IMPORT_PATH}",
+        pattern=rf"^{TIMM}[\w.-]+$|{code.IMPORT_PATH}",
         description="`timm/<name>`, `torchvision.models.<name>`, or your own class or function. Yours is given "
         "`num_classes` and `in_channels` if it takes them.",
     )
@@ -77,21 +77,21 @@ class Imported(Model):
 
     def _revision(self) -> dict[str, str]:
         """Sets apart the runs of the few library models that an earlier release set up wrongly."""
-        if self.pretrained and re.fullmatch(rf"{_TORCHVISION}(googlenet|inception_v3)", self.path):
+        if self.pretrained and re.fullmatch(rf"{TORCHVISION}(googlenet|inception_v3)", self.path):
             return {} if self.args.get("transform_input") else {"input transform": "1"}
-        if self.weights and re.match(rf"{_TIMM}.*({'|'.join(_TWO_HEADED)})", self.path):
+        if self.weights and re.match(rf"{TIMM}.*({'|'.join(_TWO_HEADED)})", self.path):
             return {"second head": "1"}
         return {}
 
     def _import_path(self) -> str:
-        return "timm" if self.path.startswith(_TIMM) else self.path
+        return "timm" if self.path.startswith(TIMM) else self.path
 
     def import_code(self) -> None:
         if not self._from_library():
             code.load(self.path)
 
     def _from_library(self) -> bool:
-        return self.path.startswith((_TIMM, _TORCHVISION))
+        return self.path.startswith((TIMM, TORCHVISION))
 
     def build(self, form: SampleFormat, classes: int) -> Body:
         from augworth.models import linear_probe, weights
@@ -106,7 +106,7 @@ class Imported(Model):
                 weights.check_no_deeper(body.module, tensors, str(self.weights))
         if self.frozen:
             with code.blaming(f"Cannot freeze {self.path}"):
-                body = linear_probe.freeze(body, form, classes, from_timm=self.path.startswith(_TIMM))
+                body = linear_probe.freeze(body, form, classes, from_timm=self.path.startswith(TIMM))
         if self.mean and self.std:
             return replace(body, normalisation=(tuple(self.mean), tuple(self.std)))
         return body
@@ -115,11 +115,11 @@ class Imported(Model):
         from augworth.models import foreign
 
         with code.blaming(f"Cannot build {self.path}"):
-            if self.path.startswith(_TIMM):
+            if self.path.startswith(TIMM):
                 body = foreign.from_timm(
-                    self.path.removeprefix(_TIMM), self.args, self.pretrained, form, classes
+                    self.path.removeprefix(TIMM), self.args, self.pretrained, form, classes
                 )
-            elif self.path.startswith(_TORCHVISION):
+            elif self.path.startswith(TORCHVISION):
                 name = self.path.rpartition(".")[2]
                 body = foreign.from_torchvision(name, self.args, self.pretrained, form, classes)
             else:
