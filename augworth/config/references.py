@@ -48,6 +48,8 @@ def _of_study(config: Config, study: Study) -> Iterator[str]:
         if dataset not in config.datasets:
             yield f"datasets: {unknown('dataset', dataset, config.datasets)}"
             continue
+        if study.choose and config.datasets[dataset].source.inner_folds:
+            yield f"datasets: {dataset} has `inner_folds`, but a search makes its own. Remove the key."
         defined, base = config.ops(dataset), study.base_augmentation
         for name in study.augmentations:
             if name != "none" and name not in defined:

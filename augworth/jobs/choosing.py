@@ -40,10 +40,15 @@ def choose(
         local.run(plan, cores=cores, progress=progress)
         return config
     # The same call gives the same answer, however little time it would take with its runs at hand.
-    key = digest([config.excerpt(study), plan.study(study).scored[0].id, minutes])
+    opening = plan.study(study).arms[0]
+    key = digest([config.excerpt(study), [*opening.run_ids.values(), *opening.probe_ids.values()], minutes])
     settled = plan.results.cache / f"budget-{key}.memo"
     if runs := recall(settled):
-        return choose(_with_runs(config, study, runs), study, cores=cores, progress=progress)
+        plan.reconfigure(_with_runs(config, study, runs))
+        if not plan.study(study).to_train:
+            local.run(plan, cores=cores, progress=progress)
+            return plan.config
+        plan.reconfigure(config)
     clock = _Clock(plan, study, started + 60 * minutes, cores or cpu_count())
     local.run(plan, cores=cores, progress=progress, before_round=clock.after_round)
     remember(settled, plan.study(study).most_runs)

@@ -18,6 +18,8 @@ from augworth.store.records import Frozen
 from augworth.train.spec import ArmSpec, ArmTask
 
 _SPARE_MINUTES = 10
+_TRANSFORM_MINUTES = 120
+"""The least for a job that runs a user's transform, whose pace is not known when the job is planned."""
 
 
 class DownloadWork(Frozen):
@@ -153,7 +155,8 @@ class Job(Frozen):
         return min(wanted, round(self.cluster.max_memory_gb * 1000)) if self.cluster else wanted
 
     def minutes_request(self, attempt: int) -> int:
-        wanted = math.ceil(_SPARE_MINUTES + 2 * self.seconds / 60) * 2 ** (attempt - 1)
+        least = _TRANSFORM_MINUTES if any(spec.code for spec in self._rendered()) else 0
+        wanted = max(math.ceil(_SPARE_MINUTES + 2 * self.seconds / 60), least) * 2 ** (attempt - 1)
         return min(wanted, self.cluster.max_minutes) if self.cluster else wanted
 
     def slurm_request(self) -> dict[str, str | int | None]:
@@ -167,3 +170,9 @@ class Job(Frozen):
             "nodes": 1 if gpu else None,
             "gpu_model": cluster.gpu_model if gpu else None,
         }
+
+    def _rendered(self) -> list[AugmentationSpec]:
+        if isinstance(self.work, PoolWork):
+            return [task.spec.augmentation for task in self.work.pools]
+        arms = self.work.arms if isinstance(self.work, TrainWork) else []
+        return [spec for arm in arms for spec in arm.augmentations()]

@@ -32,6 +32,7 @@ from augworth.plan.gpus import try_gpus
 from augworth.plan.plan import PendingRun, Plan, PlannedStudy
 from augworth.plan.pools import PoolBudget
 from augworth.pool.layout import PoolTask
+from augworth.prepare.own_data import OwnData
 from augworth.store.base import complete_marker
 from augworth.store.identity import digest
 from augworth.text import counted, listed
@@ -300,8 +301,11 @@ class Schedule:
             arm = run.arm
             if id(arm) not in tasks:
                 names = {"dataset": arm.data.name, "model": arm.model, "augmentation": arm.augmentation}
-                tasks[id(arm)] = ArmTask(spec=arm.spec, base=arm.data.path, runs=[], **names)
-                after += self._prepare(study, arm.data)
+                held_out = arm.data.held_out if _has_own_split(arm.data) else None
+                tasks[id(arm)] = ArmTask(
+                    spec=arm.spec, base=arm.data.path, held_out=held_out, runs=[], **names
+                )
+                after += self._prepare(study, arm.data) + (self._held_out(study) if held_out else [])
             pool = self.pools.task(arm, run.seed) if arm.spec.regime == "lrr" else None
             after += self._filling[pool.path].keys if pool else ()
             after += self._made_by.get(run.id, [])
@@ -347,6 +351,12 @@ def _decoding(data: SurveyedDataset) -> tuple[int, float]:
     seconds = cost.prepare_seconds(data)
     threads = cost.WORKERS if seconds > _SHARED_DECODING_SECONDS else 1
     return threads, seconds / threads
+
+
+def _has_own_split(data: SurveyedDataset) -> bool:
+    """Only then can there be copies to leave out: augworth's splits part none, and benchmarks are scored whole."""
+    spec = data.info.spec
+    return isinstance(data.source, OwnData) and "inner" not in spec and "seed" not in spec.get("split", {})
 
 
 def _lrr_runs(runs: Iterable[PendingRun]) -> list[tuple[Arm, int]]:

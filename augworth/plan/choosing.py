@@ -138,7 +138,8 @@ class Choosing:
         scores, reactions = record.scores["test"], []
         for name in arm.probed:
             under = read_record(results.probe(arm, name, trial.seed), ProbeRecord).invariance.get("test")
-            loss = (scores.accuracy - under.accuracy) / 100 if under else 0
+            # Where AIR takes only some samples, their own clean accuracy is the one to compare with.
+            loss = ((under.clean_accuracy or scores.accuracy) - under.accuracy) / 100 if under else 0
             reactions.append(Reaction(under.air if under else 0, loss))
         # On balanced classes the balanced accuracy is the accuracy, so it serves `auto` either way.
         metric = self._study.metric

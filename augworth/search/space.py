@@ -8,6 +8,7 @@ from augworth.draw.augmentation import incompatibility, mixes
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops import parse_op
 from augworth.draw.ops.waveform import on_waveform
+from augworth.draw.sound.planning import settle_input
 from augworth.store.base import SampleFormat
 
 Entry = dict[str, Any]
@@ -52,7 +53,8 @@ class Space:
             for knob in built_in
             if knob.is_member or not incompatibility(list(map(parse_op, knob.levels[-1])), context)
         ]
-        self.knobs = sorted(theirs + usable, key=_place)
+        self.knobs = sorted(theirs + usable, key=lambda knob: knob.mixes)
+        self._is_sound = form.kind == "spectrogram"
         self.none: Policy = (0,) * len(self.knobs)
         self.default: Policy = tuple(knob.default for knob in self.knobs)
 
@@ -68,7 +70,7 @@ class Space:
                 strengths |= knob.levels[level - 1]
             elif level:
                 entries += knob.levels[level - 1]
-        return entries
+        return sorted(entries, key=_place_in_sound) if self._is_sound else entries
 
     def alone(self, knob: Knob) -> list[Entry]:
         """The knob's ops at their strongest, for measuring a model under them."""
@@ -76,13 +78,10 @@ class Space:
         return [{"trivial_augment": {"ops": strongest}}] if knob.is_member else list(strongest)
 
 
-def _place(knob: Knob) -> tuple[bool, bool, bool]:
-    """Ops on the waveform come before the features are made, and a mix comes last."""
-    ops = (
-        [] if knob.is_member else [choice for entry in knob.levels[0] for choice in parse_op(entry).choices()]
-    )
-    early = list(map(on_waveform, ops)) or [False]
-    return knob.mixes, not any(early), not all(early)
+def _place_in_sound(entry: Entry) -> tuple[bool, bool]:
+    """Ops on the waveform come before the features are made."""
+    early = [on_waveform(choice) for choice in settle_input(parse_op(entry)).choices()]
+    return not any(early), not all(early)
 
 
 def _plain(name: str, *settings: Entry, op: str | None = None, **keys: Any) -> Knob:
@@ -99,10 +98,10 @@ def _image_knobs(form: SampleFormat) -> list[Knob]:
     side, is_grey = min(form.view[:2]), form.view[-1] == 1
     is_large = side >= _SMALLEST_ZOOMED_SIDE
     knobs = [
+        _plain("translate", {}, default=int(not is_large)),
         _plain("random_resized_crop", {"scale": [0.5, 1]}, default=int(is_large)),
         _plain("flip", {}, default=1, mirrors=True),
         _plain("vertical flip", {"direction": "vertical"}, op="flip", mirrors=True),
-        _plain("translate", {}, default=int(not is_large)),
     ]
     if form.view[-1] in (1, 3):
         knobs += [

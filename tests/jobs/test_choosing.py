@@ -167,3 +167,10 @@ def test_too_few_minutes_are_refused_before_any_run(tmp_path):
 def test_what_cannot_be_chosen_is_refused(tmp_path, keys, message):
     with pytest.raises(AugworthError, match=message):
         sides(tmp_path, settings(**keys)).plan()
+
+
+def test_folds_of_the_training_split_cannot_confirm_a_search_over_that_split(tmp_path):
+    config = settings()
+    config["datasets"]["sides"]["inner_folds"] = 4
+    with pytest.raises(AugworthError, match="a search makes its own"):
+        sides(tmp_path, config).plan()

@@ -89,7 +89,10 @@ def test_the_budget_includes_the_confirmation(runs, most_seeds):
 @settings(max_examples=40)
 @given(st.sampled_from([PHOTO, SOUND]), st.randoms(use_true_random=False))
 def test_every_policy_is_an_augmentation_that_a_config_takes(form, random):
-    space = Space(form, {"mine": [parse_op("cutout")]})
+    own = {"masked": ["cutout"]}
+    if form is SOUND:
+        own |= {"faster": ["speed", "cutout"], "louder": ["gain", "time_roll"]}
+    space = Space(form, {name: list(map(parse_op, ops)) for name, ops in own.items()})
     policy = tuple(random.randint(0, len(knob.levels)) for knob in space.knobs)
     if any(policy):
         ops = Config.parse({"augmentations": {"tried": space.ops(policy)}}).augmentations["tried"]

@@ -10,6 +10,7 @@ rule train_baseline:
     input:
         trial=call.after("train_baseline", "try_batch"),
         base_stores=call.after("train_baseline", "prepare"),
+        held_out=call.after("train_baseline", "find_copies"),
         shared_baselines=call.after("train_baseline", "train_baseline"),
     output:
         f"{JOBS}/train_baseline/{{job}}.done",
@@ -39,6 +40,7 @@ rule train_lrr:
     input:
         trial=call.after("train_lrr", "try_batch"),
         base_stores=call.after("train_lrr", "prepare"),
+        held_out=call.after("train_lrr", "find_copies"),
         pools=call.after("train_lrr", "pool"),
     output:
         f"{JOBS}/train_lrr/{{job}}.done",
@@ -68,6 +70,7 @@ rule train_mrr:
     input:
         trial=call.after("train_mrr", "try_batch"),
         base_stores=call.after("train_mrr", "prepare"),
+        held_out=call.after("train_mrr", "find_copies"),
     output:
         f"{JOBS}/train_mrr/{{job}}.done",
     log:
