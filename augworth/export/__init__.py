@@ -8,11 +8,10 @@ from typing import Any
 from augworth.draw.augmentation import incompatibility, mixes
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops import parse_op
-from augworth.draw.ops.waveform import on_waveform
-from augworth.draw.sound.planning import settle_input
 from augworth.errors import AugworthError
 from augworth.export import images, signals, waveform
 from augworth.export.mixing import define_mix
+from augworth.export.obstacles import obstacle_as_run
 from augworth.export.source import INDENT, Script, function, literal
 from augworth.store.base import BaseAttributes, BaseStore
 
@@ -27,14 +26,9 @@ def script(ops: Sequence[Op | str | dict[str, Any]], base: Path) -> str:
     stored = store.attributes
     form = stored.form
     context = OpContext(form.kind, form.shape, form.view, tuple(stored.mean), tuple(stored.std))
-    if parsed and (problem := incompatibility(parsed, context)):
-        raise AugworthError(problem)
+    if problem := incompatibility(parsed, context) or obstacle_as_run(parsed):
+        raise AugworthError(f"No script can be written: {problem}")
     cut = next((number for number, op in enumerate(parsed) if mixes([op])), len(parsed))
-    if any(on_waveform(settle_input(op)) for op in parsed[cut:]):
-        raise AugworthError(
-            "A script mixes spectrograms, so an op on the waveform cannot be exported in or after a mixing op. "
-            "Put it before."
-        )
     if form.kind == "image":
         about = images.about(stored)
         images.define_transforms(parsed[:cut], stored, context, written)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from augworth.draw.op import Op, OpContext
 from augworth.draw.ops.custom import takes_margin
 from augworth.draw.ops.geometry import Flip, RandomResizedCrop, Rotate, Translate
-from augworth.errors import AugworthError
 from augworth.export.flow import assignments, composed, container, sometimes, statements
 from augworth.export.source import Script, Step, function, literal
 from augworth.export.steps import no_code_for, steps_of
@@ -82,10 +81,6 @@ def transforms(ops: Sequence[Op], context: OpContext, script: Script) -> list[st
 
 def _around_margin(ops: Sequence[Op], count: int, context: OpContext, script: Script) -> list[str]:
     """The first `count` ops, which end in a user's transform, work on the stored image."""
-    if len(ops[count - 1].choices()) > 1:
-        raise AugworthError(
-            "A `call` within `one_of` cannot be exported while it gets all of `store_size`. Set its `stored: false`."
-        )
     whole = transforms(ops[:count], replace(context, shape=context.source), script)
     rest = transforms(ops[count:], replace(context, source=context.shape), script)
     return [*whole, *_warps([], context, script), *rest]
@@ -99,10 +94,16 @@ def _resampling(warps: Sequence[Op]) -> list[Op]:
 def _warps(warps: Sequence[Op], context: OpContext, script: Script) -> list[str]:
     """Neighbouring warps, which resample once, and so differ from torchvision's in turn if two lose pixels."""
     size = list(context.plane)
-    if len(_resampling(warps)) <= 1:
-        crops = any(isinstance(op, Translate | RandomResizedCrop) and op.p == 1 for op in warps)
-        centre = [] if crops or context.source == context.shape else [f"v2.CenterCrop({size})"]
-        return [member for op in warps for member in _one_op(op, context, script)] + centre
+    match _resampling(warps):
+        case [Translate() as shift, RandomResizedCrop() as crop]:
+            # A shift by whole pixels, at the stored size, loses nothing that the crop could take.
+            stored = replace(context, shape=context.source)
+            shift_step = _one_op(shift.model_copy(update={"pixels": shift.reach(context)}), stored, script)
+            members = [shift_step if op is shift else _one_op(op, context, script) for op in warps]
+            return [*chain(*members), *_centre_unless_cropped([crop], context)]
+        case [] | [_]:
+            members = [_one_op(op, context, script) for op in warps]
+            return [*chain(*members), *_centre_unless_cropped(warps, context)]
     body = ["matrix = torch.eye(3)"]
     for op in warps:
         body += statements(op, lambda choice: assignments("matrix", [_matrix_step(choice, context)]))
@@ -116,6 +117,11 @@ def _warps(warps: Sequence[Op], context: OpContext, script: Script) -> list[str]
         )
     )
     return [name]
+
+
+def _centre_unless_cropped(warps: Sequence[Op], context: OpContext) -> list[str]:
+    crops = any(isinstance(op, Translate | RandomResizedCrop) and op.p == 1 for op in warps)
+    return [] if crops or context.source == context.shape else [f"v2.CenterCrop({list(context.plane)})"]
 
 
 def _one_op(op: Op, context: OpContext, script: Script) -> list[str]:
@@ -133,9 +139,9 @@ def _one_op(op: Op, context: OpContext, script: Script) -> list[str]:
             padded = [side + 2 * op.reach(context) for side in size]
             members = [f"v2.CenterCrop({padded})", f"v2.RandomCrop({size})"]
         case RandomResizedCrop():
-            members = [
-                f"v2.RandomResizedCrop({size}, {literal(op.scale)}, {literal(op.ratio)}, antialias=False)"
-            ]
+            # The default ratio is torchvision's too.
+            ratio = "" if op.ratio == RandomResizedCrop().ratio else f", ratio={literal(op.ratio)}"
+            members = [f"v2.RandomResizedCrop({size}, scale={literal(op.scale)}{ratio}, antialias=False)"]
         case _ if len(op.choices()) > 1:
             members = [
                 container("RandomChoice", [composed(_one_op(each, context, script)) for each in op.choices()])

@@ -113,10 +113,7 @@ def _files(path: Path) -> dict[str, object]:
 def _call_step(op: Call, sound: SoundFormat, script: Script) -> Step:
     import torch
 
-    from augworth.render.user.build import build
-
-    pipeline, _ = build(op, sound.sample_rate)
-    target = imported(op, script, sound.sample_rate)
+    target, pipeline = imported(op, script, sound.sample_rate)
     if isinstance(pipeline.target, torch.nn.Module):
         body = [f"x = {target.applied_to('x.clone()')}", "x = x[0] if isinstance(x, tuple) else x"]
     else:

@@ -11,11 +11,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_sample_images
+from torchvision.transforms import v2
 
 import augworth.export
+from augworth.api.code.paths import import_path
 from augworth.draw.op import Op
+from augworth.draw.ops import parse_op
 from augworth.errors import AugworthError
 from augworth.export import script
+from augworth.export.obstacles import obstacle
 from augworth.prepare.decode.images import ImageKeys
 from augworth.store.chunks import Store
 from tests.export.scripts import run, scripted
@@ -29,6 +33,12 @@ def test_unchanged_ops_are_torchvisions_own_classes(bases):
     names = [type(step).__name__ for step in run(text)["transform"].transforms]
     assert names == ["RandomHorizontalFlip", "RandomCrop", "TrivialAugmentWide", "RandAugment"]
     assert [node.name for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)] == ["normalise"]
+
+
+def test_a_shift_and_then_a_crop_are_torchvisions_classes_too(bases):
+    text = script(["flip", "translate", "random_resized_crop"], bases().path)
+    names = [type(step).__name__ for step in run(text)["transform"].transforms]
+    assert names == ["RandomHorizontalFlip", "RandomCrop", "RandomResizedCrop"]
 
 
 @pytest.mark.parametrize(
@@ -94,12 +104,6 @@ def labelled(sample, **labels):
     return sample
 
 
-def normalising():
-    from torchvision.transforms import v2
-
-    return v2.Compose([v2.ToDtype(torch.float32, scale=True), v2.Normalize([0.5], [0.5])])
-
-
 class Unheard(Op):
     name = "unheard"
 
@@ -111,12 +115,30 @@ class Unheard(Op):
         (["spec_augment"], "is for spectrogram data"),
         ([{"call": {"path": "numpy.flipud", "batch": 8}}], "with `batch` or `gpu`"),
         ([{"call": {"path": "__main__.mine"}}], "Move it into a module"),
-        ([{"call": {"path": "tests.export.test_scripts.normalising"}}], "Drop its Normalize"),
     ],
 )
 def test_what_has_no_plain_code_is_refused(bases, ops, message):
     with pytest.raises(AugworthError, match=message):
         script(ops, bases().path)
+
+
+def test_a_candidates_obstacle_is_known_before_any_run(bases):
+    ops = [parse_op({"one_of": ["cutout", {"call": {"path": "numpy.flipud"}}]})]
+    assert obstacle(ops, bases().attributes.form) is None
+    assert "stored: false" in obstacle(ops, bases(shape=(24, 28, 3), view=(16, 20, 3)).attributes.form)
+
+
+def test_a_transform_from_a_notebook_is_exported_and_its_generators_are_left_alone(
+    bases, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    call = {"call": {"path": import_path(v2.RandomHorizontalFlip(1))}}
+    state = torch.get_rng_state()
+    text = script([call], bases().path)
+    assert torch.equal(torch.get_rng_state(), state)
+    image = torch.randint(256, (3, 16, 20), dtype=torch.uint8)
+    assert torch.equal(run(text)["transform"](image), image.flip(-1))
 
 
 def test_a_choice_between_mixing_and_an_op_on_the_waveform_is_refused(bases):

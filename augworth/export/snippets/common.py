@@ -72,12 +72,14 @@ def cutmix(x: Tensor, partner: Tensor, alpha: float) -> tuple[Tensor, float]:
     return x, 1 - x[box].numel() / x.numel()
 
 
-def taken_back(result: Any, x: Tensor, unit: float = 1) -> Tensor:
-    """What a library made of `x`, in the layout and type of `x`."""
+def taken_back(result: Any, x: Tensor, unit: Any = 1, offset: Any = 0) -> Tensor:
+    """What a library made of `x`, in the layout, units and type of `x`."""
     if not isinstance(result, Tensor):
         result = torch.from_numpy(np.array(result))
         result = result.movedim(-1, 0) if result.ndim == x.ndim else result
     result = result.reshape(-1, *result.shape[result.ndim - x.ndim + 1 :])
+    if result.dtype != torch.uint8:
+        result = result * per_channel(unit, result) + per_channel(offset, result)
     if len(result) != len(x):
         result = result.float().mean(0, keepdim=True).expand(len(x), *result.shape[1:])
-    return like(result if result.dtype == torch.uint8 else result * unit, x)
+    return like(result, x)

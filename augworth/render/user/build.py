@@ -1,7 +1,10 @@
 """From a `call`'s import path and `args` to something that takes a sample."""
 
 import inspect
-from typing import Any
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 from augworth.draw.ops.custom import Call
 from augworth.errors import AugworthError
@@ -13,8 +16,17 @@ _MIXING_ADVICE = "To mix samples and their labels, use the built-in `mixup` or `
 _RATE_NAMES = ("sample_rate", "sr")
 
 
-def build(op: Call, sample_rate: int | None = None) -> tuple[Pipeline, dict[str, Any]]:
-    """The transform, and the arguments for each call of it. `sample_rate` is that of waveforms."""
+class Built(NamedTuple):
+    """A transform, and the arguments for each call of it."""
+
+    pipeline: Pipeline
+    each_call: dict[str, Any]
+    was_made: bool
+    """Whether the import path names a class or a factory, and not the transform itself."""
+
+
+def build(op: Call, sample_rate: int | None = None, *, seed: bool = True) -> Built:
+    """`sample_rate` is that of waveforms. Only a worker may `seed`, as that takes over a process's generators."""
     for name in _RATE_NAMES if sample_rate else ():
         if op.args.get(name, sample_rate) != sample_rate:
             raise AugworthError(
@@ -22,11 +34,12 @@ def build(op: Call, sample_rate: int | None = None) -> tuple[Pipeline, dict[str,
                 f"{sample_rate}. Make the two equal."
             )
     # Seeded, so that whatever is drawn at import or construction is the same in every worker.
-    named = seeded(0, lambda: code.load(op.path))
+    run: Callable[..., Any] = partial(seeded, 0) if seed else operator.call
+    named = run(lambda: code.load(op.path))
     target, args = named, dict(op.args)
-    if inspect.isclass(named) or _is_factory(named, args):
+    if inspect.isclass(named) or _is_factory(named, args, run):
         with code.blaming(f"{op.path} could not be built with its `args`"):
-            target, args = seeded(0, lambda: named(**op.args)), {}
+            target, args = run(lambda: named(**op.args)), {}
     if not callable(target):
         how = "is" if target is named else "takes no sample, and returns"
         raise AugworthError(
@@ -46,10 +59,10 @@ def build(op: Call, sample_rate: int | None = None) -> tuple[Pipeline, dict[str,
             f"{op.path} cannot be called with a sample and its `args`: {problem}. Correct `args`; labels are "
             f"not passed. {_MIXING_ADVICE}"
         )
-    return pipeline, args
+    return Built(pipeline, args, target is not named)
 
 
-def _is_factory(named: Any, args: dict[str, Any]) -> bool:
+def _is_factory(named: Any, args: dict[str, Any], run: Callable[..., Any]) -> bool:
     """Whether it is a function that makes a transform from `args`."""
     if not inspect.isroutine(named) or _refusal(named, **args):
         return False
@@ -58,7 +71,7 @@ def _is_factory(named: Any, args: dict[str, Any]) -> bool:
     # `get_transforms(train=True)` and `apply(*images)` can be called either way.
     try:
         with code.blaming(""):
-            return callable(seeded(0, lambda: named(**args)))
+            return callable(run(lambda: named(**args)))
     except code.UserCodeError:
         return False
 

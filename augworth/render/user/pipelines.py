@@ -6,7 +6,7 @@ Steps are known by their package and class name, so that no library is imported 
 import inspect
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -48,7 +48,20 @@ class Pipeline:
         names = [f"{type(step).__module__}.{type(step).__name__}" for step in _parts(self.target)]
         return all(name.startswith("torchvision.transforms.v2.") and "Lambda" not in name for name in names)
 
-    def input_form(self, image: bool) -> InputForm:
+    @property
+    def forms(self) -> tuple[str, ...]:
+        """The ways in which it can be handed a sample."""
+        return ("numpy", "float_numpy") if self.takes_keywords else get_args(InputForm)
+
+    def handed(self, asked: str, image: bool) -> str:
+        """The one of them that a `call`'s `input` comes to."""
+        return asked if asked in self.forms else self._usual_form(image)
+
+    def needs_rgb(self) -> bool:
+        """Whether it normalises three channels. A script with such a pipeline opens its grey files as RGB."""
+        return any(len(mean) == 3 for mean, _ in self.normalisations())
+
+    def _usual_form(self, image: bool) -> InputForm:
         names = [_names(step) for step in self._steps()]
         every_name = set().union(*names)
         if self.takes_keywords:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import suppress
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from augworth.draw.ops.custom import Call, InputForm
+from augworth.draw.ops.custom import Call
 from augworth.errors import AugworthError
 from augworth.render.user.build import build
 from augworth.render.user.seeding import PythonWatch, seeded
@@ -33,7 +33,8 @@ class Transform:
         self.path, self.batch, self.gpu, self._image = op.path, op.batch, bool(op.gpu), image
         self._steps_alike = bool(op.seed_steps_alike)
         self._device = _gpu(op.path) if op.gpu else "cpu"
-        self.pipeline, self._args = pipeline, _ = build(op, sample_rate)
+        pipeline, self._args, _ = build(op, sample_rate)
+        self.pipeline, self._needs_rgb = pipeline, image and pipeline.needs_rgb()
         self._target, self._by_keyword = pipeline.target, pipeline.takes_keywords
         if op.gpu and isinstance(self._target, torch.nn.Module):
             self._target.to(self._device)
@@ -42,8 +43,7 @@ class Transform:
         self._takes_seeds = pipeline.takes("seeds")
         self._is_torchvision = pipeline.is_torchvision_v2 and not (op.batch or op.gpu)
         self._white, self._normalisations = pipeline.white(), pipeline.normalisations()
-        self._forms: tuple[str, ...] = ("numpy", "float_numpy") if self._by_keyword else get_args(InputForm)
-        self._form: str = op.input if op.input in self._forms else pipeline.input_form(image)
+        self._forms, self._form = pipeline.forms, pipeline.handed(op.input, image)
 
     def unrounded_each(self, samples: list[np.ndarray], keys: list[int]) -> list[np.ndarray]:
         """The variants in the samples' units and layout, before they are clipped to what can be stored."""
@@ -124,8 +124,7 @@ class Transform:
 
     def _hand_over(self, sample: np.ndarray, form: str) -> Any:
         given = sample.copy()
-        if self._image and any(len(mean) == 3 for mean, _ in self._normalisations):
-            # A script with such a pipeline opens its grey files as RGB.
+        if self._needs_rgb:
             given = _with_channels(given, 3)
         if self._image and form.startswith("float"):
             given = given / np.float32(255)
