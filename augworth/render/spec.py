@@ -18,6 +18,8 @@ Device = Literal["cpu", "cuda"]
 RendererName = Literal["cpu", "dali"]
 
 _PLACES = ("ties", "kept")
+_ANY_FOLDER = "recordings"
+"""Stands for an op's `path`. Its fingerprint says what the files are, and is all that a renderer needs."""
 
 
 class AugmentationSpec(Settings):
@@ -41,7 +43,12 @@ class AugmentationSpec(Settings):
     def _hash_no_places(self, write: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
         """`spec`, which alone excludes None, says what the variants are. A job's file also says where."""
         written = write(self)
-        return {k: v for k, v in written.items() if k not in _PLACES} if info.exclude_none else written
+        if not info.exclude_none:
+            return written
+        for settings in (settings for op in _choices(written) for settings in op.values()):
+            if "fingerprint" in settings:
+                settings["path"] = _ANY_FOLDER
+        return {key: value for key, value in written.items() if key not in _PLACES}
 
     @classmethod
     def of(cls, ops: Sequence[Op], renderer: RendererName, device: Device) -> Self:
@@ -59,10 +66,9 @@ class AugmentationSpec(Settings):
         if self.of(self.ops, self.renderer, self.rendered_on).code == self.code:
             return self
         written = self.spec()
-        for entry in written["ops"]:
-            for choice in entry["one_of"]["ops"] if "one_of" in entry else [entry]:
-                if "call" in choice:
-                    choice["call"]["seed_steps_alike"] = True
+        for choice in _choices(written):
+            if "call" in choice:
+                choice["call"]["seed_steps_alike"] = True
         return self.model_validate(written)
 
     def check_code(self) -> None:
@@ -73,3 +79,10 @@ class AugmentationSpec(Settings):
                 f"The code behind {', '.join(self.code) or 'this augmentation'} is no longer what its variants "
                 "were specified with. Run the workflow again, and it makes new ones."
             )
+
+
+def _choices(written: dict[str, Any]) -> list[dict[str, Any]]:
+    """A written specification's ops, with a `one_of`'s choices in its place."""
+    return [
+        op for entry in written["ops"] for op in (entry["one_of"]["ops"] if "one_of" in entry else [entry])
+    ]

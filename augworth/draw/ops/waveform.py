@@ -80,7 +80,7 @@ class Speed(WaveformOp):
 
 
 class PitchShift(WaveformOp):
-    """Moves a clip's pitch and keeps its tempo, with a phase vocoder."""
+    """Moves a clip's pitch and keeps its tempo and level, with a phase vocoder."""
 
     name = "pitch_shift"
 

@@ -45,7 +45,7 @@ class Resample(Effect):
 
 @dataclass(frozen=True)
 class Transpose(Resample):
-    """Resampling, after a stretch of time that keeps the tempo as it was."""
+    """Resampling, after a stretch of time that keeps the tempo as it was. The energy stays too."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def speed(x: Tensor, amount: list[float], steps: int) -> Tensor:
 def pitch_shift(x: Tensor, semitones: list[float], steps: int, n_fft: int) -> Tensor:
     """With `steps` as the sample rate, torchaudio resamples by a short filter. It rounds that ratio down."""
     ratio = round(steps * 2 ** (uniform(*semitones) / 12)) / steps
-    return audio.pitch_shift(x, steps, 12 * math.log2(ratio + 1e-9), n_fft=n_fft)
+    shifted = audio.pitch_shift(x, steps, 12 * math.log2(ratio + 1e-9), n_fft=n_fft)
+    return shifted * x.norm() / shifted.norm() if shifted.norm() else shifted
 
 
 @cache

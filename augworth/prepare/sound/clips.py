@@ -14,7 +14,7 @@ from augworth.prepare.blocks import Decoder, ProgressCallback, cut_blocks
 from augworth.prepare.contents import Contents, Sound, UnreadableError, shuffle_key
 from augworth.prepare.dataset import Dataset
 from augworth.prepare.decode.audio import AudioKeys, log_mel, mel_filters
-from augworth.prepare.guard import RawData, notes_folder
+from augworth.prepare.guard import RawData, close_journal, guarded, notes_folder
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import merge, moments
 from augworth.prepare.workspace import DecodedSamples, Workspace
@@ -41,11 +41,14 @@ def prepare_waveforms(
             waveforms = Waveforms(BaseStore(path))
             waveforms.marker.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(waveforms.marker.with_name("prepare.lock")):
-                if not _is_intact(Waveforms(waveforms.base)):
-                    _write(waveforms, dataset.store_contents(spec, notes_folder(path), workspace), workspace)
-                    # Nothing is kept of an attempt without the marker, so files that changed leave no trace.
-                    raw.check()
-                    write_text(waveforms.marker, "")
+                if _is_intact(Waveforms(waveforms.base)):
+                    continue
+                with guarded(waveforms.path, raw):
+                    # Looking for copies would leave spectrograms among the decoded clips.
+                    contents = dataset.store_contents(spec, notes_folder(path), Workspace(cache, workers))
+                    _write(waveforms, contents, workspace)
+                close_journal(waveforms.path)
+                write_text(waveforms.marker, "")
 
 
 def few_clips(dataset: Dataset, count: int, cache: Path) -> tuple[SoundFormat, np.ndarray]:
@@ -106,7 +109,8 @@ def _write(waveforms: Waveforms, contents: Contents, workspace: Workspace) -> No
     }
     blocks = cut_blocks(splits, sound.form, sound.block_size)
     decoder = Decoder(clips, workspace.workers, workspace.progress)
-    decoder.decode(blocks, lambda block, x: store.write(block.array, (block.number,), x))
+    lacking = [block for block in blocks if not store.intact(block.array, (block.number,))]
+    decoder.decode(lacking, lambda block, x: store.write(block.array, (block.number,), x))
     store.write(sound.filters, (0,), mel_filters(sound.sample_rate, sound.n_fft, sound.mels).numpy())
 
     def measure() -> list[list[float]]:

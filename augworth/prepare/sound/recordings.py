@@ -17,7 +17,9 @@ from augworth.text import listed
 
 # Above this correlation two sounds differ by their level and by rounding alone.
 _SAME_SOUND = 0.999
-_COMPARED_BYTES = 2**25
+_COMPARED_BYTES = 2**24
+# Less than this share of its energy about its mean, and a sound counts as constant.
+_CONSTANT = 1e-6
 
 
 def recordings_fingerprint(path: Path, cache: Path) -> str:
@@ -93,10 +95,10 @@ def _refuse_held_out(waveforms: Waveforms, recordings: Recordings, files: list[s
         for number, start in enumerate(starts, first):
             wave = recordings.read(number, 0, sound.length)
             start[: len(wave)] = wave
-        starts = _unit(starts)
+        openings = _Openings(starts)
         for split, sources in held_out.items():
             for rows in waveforms.blocks(len(sources)):
-                pairs = np.argwhere(np.abs(starts @ _unit(waveforms.take(split, rows)).T) > _SAME_SOUND)
+                pairs = np.argwhere(openings.begin_with(waveforms.take(split, rows), sound.n_fft))
                 leaks += [f"{files[first + number]} (as {sources[rows[clip]]})" for number, clip in pairs]
     if leaks:
         raise AugworthError(
@@ -105,8 +107,19 @@ def _refuse_held_out(waveforms: Waveforms, recordings: Recordings, files: list[s
         )
 
 
-def _unit(waves: np.ndarray) -> np.ndarray:
-    """About their mean and with a norm of 1, so that a product is a correlation. Silence stays zero."""
-    waves = waves - waves.mean(axis=1, keepdims=True)
-    norms = np.linalg.norm(waves, axis=1, keepdims=True)
-    return np.asarray(waves / np.where(norms > 0, norms, 1))
+class _Openings:
+    """The first samples of some recordings, as (recording, step)."""
+
+    def __init__(self, waves: np.ndarray) -> None:
+        self._waves = waves
+        self._sums, self._squares = (np.cumsum(each, axis=1, dtype=float) for each in (waves, waves**2))
+
+    def begin_with(self, clips: np.ndarray, shortest: int) -> np.ndarray:
+        """As (recording, clip): whether they correlate over the clip's own length, without its padding."""
+        steps = clips.shape[1]
+        lengths = np.maximum(steps - (clips[:, ::-1] != 0).argmax(axis=1), shortest)
+        means = clips.sum(axis=1, dtype=float) / lengths
+        centred = np.where(np.arange(steps) < lengths[:, None], clips - means[:, None], 0).astype(np.float32)
+        sums, squares = self._sums[:, lengths - 1], self._squares[:, lengths - 1]
+        norms = np.sqrt((1 + _CONSTANT) * squares - sums**2 / lengths) * np.linalg.norm(centred, axis=1)
+        return np.asarray(np.abs(self._waves @ centred.T) > _SAME_SOUND * norms)

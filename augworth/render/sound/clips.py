@@ -89,11 +89,13 @@ def changed(
     match step:
         case effects.Amplify():
             return wave * 10 ** (float(step.db[clip]) / 20)
-        case effects.Resample():
+        case effects.Transpose():
             speed = int(step.speed[clip])
-            if isinstance(step, effects.Transpose):
-                wave = dsp.stretch(wave, speed / effects.SPEED_STEPS, effects.vocoder_window(rate))
-            return dsp.fitted(dsp.resample(wave, speed), length)
+            stretched = dsp.stretch(wave, speed / effects.SPEED_STEPS, effects.vocoder_window(rate))
+            # The vocoder's frames partly cancel, which would make this a change of level too.
+            return dsp.as_loud_as(dsp.fitted(dsp.resample(stretched, speed), length), wave)
+        case effects.Resample():
+            return dsp.fitted(dsp.resample(wave, int(step.speed[clip])), length)
         case effects.AddRecording():
             noise = _stretch_of(recordings(step.recordings), step.pick[clip], step.start[clip], length)
             return dsp.add_noise(wave, noise, float(step.snr[clip]))

@@ -79,10 +79,15 @@ def _overlap_add(frames: np.ndarray) -> np.ndarray:
     return out.ravel()
 
 
+def as_loud_as(wave: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The wave with the other's energy. Silence stays silent."""
+    energy = _energy(wave)
+    return wave * math.sqrt(_energy(other) / energy) if energy else wave
+
+
 def add_noise(wave: np.ndarray, noise: np.ndarray, snr: float) -> np.ndarray:
-    """With the noise `snr` decibels below the wave, by their energies. Silent noise adds nothing."""
-    energy = _energy(noise)
-    return wave + noise * (math.sqrt(_energy(wave) / energy) * 10 ** (-snr / 20)) if energy else wave
+    """With the noise `snr` decibels below the wave, by their energies."""
+    return wave + as_loud_as(noise, wave) * 10 ** (-snr / 20)
 
 
 def simulated_response(key: np.ndarray, decay: float, wet: float, longest: int) -> np.ndarray:

@@ -84,6 +84,17 @@ def test_a_changed_recording_renames_its_runs_alone(plan, tmp_path):
     assert not run_ids(before, "mrr") & run_ids(after, "mrr")
 
 
+def test_moved_recordings_rename_no_run_and_a_moved_pool_is_still_heard(plan, tmp_path):
+    before = plan({"one_of": [BACKGROUND, {"reverb": {"path": "noise"}}]})
+    do(before, "prepare", "pool")
+    (tmp_path / "noise").rename("sounds")
+    after = plan({"one_of": [{op: {"path": "sounds"}} for op in ("background", "reverb")]})
+    assert run_ids(before, "lrr") == run_ids(after, "lrr")
+    (tmp_path / "results").rename("moved")
+    pool = augworth.open_pool(next(tmp_path.glob("moved/pools/*/*/seed-0.zarr")))
+    assert not np.allclose(pool.listen(0, 0)[0], pool.listen(None, 0)[0])
+
+
 def test_under_folds_no_clip_of_the_dataset_may_be_a_background(plan, tmp_path):
     (tmp_path / "noise" / "copy.wav").write_bytes((tmp_path / "clips" / "low" / "1.wav").read_bytes())
     with pytest.raises(AugworthError, match=r"copy.wav \(as low/1.wav\)"):

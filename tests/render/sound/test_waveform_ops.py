@@ -17,6 +17,7 @@ from augworth.draw.sound.planning import is_prepared, order_problem
 from augworth.errors import AugworthError, DamagedError
 from augworth.prepare.fingerprint import ChangedError
 from augworth.render.sound import dsp
+from augworth.store.chunks import Store
 from tests.prepare.stores import chunks
 from tests.render.sound.clips import LENGTH, RATE, Clips, log_mel, tones, write
 from tests.stores import flip_byte, render
@@ -73,7 +74,7 @@ def test_speed_is_torchaudios(clips):
         assert pitch(ours) / pitch(wave) == pytest.approx(factor, abs=0.003)
 
 
-def test_pitch_shift_moves_the_pitch_and_not_the_end(clips):
+def test_pitch_shift_moves_the_pitch_and_neither_the_end_nor_the_level(clips):
     draws, heard = clips.heard([{"pitch_shift": {"semitones": 5}}])
     for wave, semitones, ours in zip(
         clips.originals(), draws["op0_pitch_shift_semitones"], heard, strict=True
@@ -81,6 +82,7 @@ def test_pitch_shift_moves_the_pitch_and_not_the_end(clips):
         assert 12 * np.log2(pitch(ours) / pitch(wave)) == pytest.approx(semitones, abs=0.07)
         end, our_end = (np.flatnonzero(np.abs(each) > 0.1)[-1] for each in (wave, ours))
         assert abs(our_end - end) < 400
+        assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(wave), rel=1e-4)
 
 
 @pytest.mark.parametrize("steps", [151, 251])
@@ -88,7 +90,9 @@ def test_pitch_shift_is_torchaudios(clips, steps):
     # A hair above the step, as torchaudio rounds its rates down.
     semitones = 12 * np.log2(steps / 200) + 1e-9
     _, heard = clips.heard([{"pitch_shift": {"semitones": [semitones, semitones]}}])
-    theirs = F.pitch_shift(torch.tensor(clips.originals()).double(), 200, semitones)
+    waves = torch.tensor(clips.originals()).double()
+    theirs = F.pitch_shift(waves, 200, semitones)
+    theirs *= waves.norm(dim=1, keepdim=True) / theirs.norm(dim=1, keepdim=True)
     assert np.linalg.norm(heard - theirs.numpy()) < 0.01 * np.linalg.norm(heard)
 
 
@@ -242,6 +246,16 @@ def test_a_held_out_clip_is_refused_as_a_recording_even_in_disguise(clips, tmp_p
         clips.prepared([{"background": {"path": tmp_path / "noise"}}])
 
 
+def test_a_short_held_out_clip_is_found_where_the_recording_goes_on(clips, tmp_path):
+    waves = {source: soundfile.read(clips.data / source)[0] for source in clips.base.sources("test")}
+    source = min(waves, key=lambda source: len(waves[source]))
+    assert len(waves[source]) < LENGTH
+    write(tmp_path / "hum.wav", np.full(LENGTH, 0.3))
+    write(tmp_path / "take.wav", np.append(waves[source], np.random.default_rng(0).uniform(-1, 1, LENGTH)))
+    with pytest.raises(AugworthError, match=rf"recordings: \S*take.wav \(as {source}\)\. "):
+        clips.prepared([{"background": {"path": tmp_path}}])
+
+
 def test_unusable_recordings_are_named_together(clips, tmp_path):
     for path, message in ((tmp_path / "nowhere", "does not exist"), (tmp_path, "holds no sound files")):
         with pytest.raises(AugworthError, match=message):
@@ -265,3 +279,19 @@ def test_waveforms_are_made_when_needed_and_again_when_damaged(tmp_path):
     (base.path / "manifest" / "notes" / "bands.memo").unlink()
     np.testing.assert_allclose(render(base, clips.prepared(ops))[2], sound, atol=1e-5)
     assert chunks(base.path) == stored
+
+
+def test_an_interrupted_store_of_waveforms_keeps_the_blocks_that_it_has(tmp_path, monkeypatch):
+    clips, written, write_chunk = Clips(tmp_path, tones(tmp_path / "data", 5)), [], Store.write
+
+    def interrupted_once(store, array, index, values):
+        written.append(array.name)
+        if len(written) == 2:
+            raise InterruptedError
+        write_chunk(store, array, index, values)
+
+    monkeypatch.setattr(Store, "write", interrupted_once)
+    with pytest.raises(InterruptedError):
+        clips.prepared(["gain"])
+    assert np.array_equal(clips.heard([{"gain": {"db": 0}}])[1], clips.originals())
+    assert written.count(written[0]) == 1
