@@ -21,6 +21,7 @@ class SampleFiles:
     def __init__(self, ties: Path, samples: Samples, workers: int) -> None:
         self._samples, self._pixels = samples, _open(ties.absolute(), samples.base.path.absolute(), workers)
         self.counts = np.array([self._pixels.count(source) for source in samples.sources])
+        self.have_sources = self._pixels.have_sources
 
     def are_usable(self, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """False where a sample appears as itself."""

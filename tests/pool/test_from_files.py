@@ -238,11 +238,12 @@ def test_files_serve_arrays_by_their_rows():
     assert np.array_equal(pool()[0], 255 - pool().originals[:])
 
 
-def test_an_unreadable_variant_is_named():
-    export(birds(2, SPLITS), (1,))
-    Path("made/train/owl/owl_train2_aug1.png").write_bytes(b"")
-    with pytest.raises(AugworthError, match=r"owl_train2_aug1\.png: it is empty"):
-        run(settings(files()))
+def test_unreadable_variants_are_named_together():
+    export(birds(2, SPLITS), (1, 2))
+    for name in ("train/hen/hen_train1_aug2", "train/owl/owl_train2_aug1"):
+        Path(f"made/{name}.png").write_bytes(b"")
+    with pytest.raises(AugworthError, match=r"hen_train1_aug2\.png: .*\n.*owl_train2_aug1\.png: it is empty"):
+        run(settings(files(), k=[2]))
 
 
 @pytest.mark.parametrize(

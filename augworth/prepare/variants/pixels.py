@@ -1,6 +1,7 @@
 """Ready-made variants as one base store would hold them. Each file is decoded once, for all folds and seeds."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -59,6 +60,11 @@ class VariantPixels:
             for name in ("decoded", f"decoded-{self._base_id}")
         )
         self._copies = functools.cache(self._copies_of_held_out)
+
+    @property
+    def have_sources(self) -> bool:
+        """False where the files were only dealt to the samples of their class."""
+        return not self._ties.by_class
 
     def count(self, source: str) -> int:
         return len(self._ties.files.get(source, ()))
@@ -133,11 +139,17 @@ class VariantPixels:
                 return f"{file.path}: it has changed since this call began"
             return values
 
+        def failure(result: np.ndarray | str) -> str:
+            return result if isinstance(result, str) else ""
+
         with ThreadPoolExecutor(self._workers) as pool:
             results = list(pool.map(attempt, files))
-        if failures := [result for result in results if isinstance(result, str)]:
-            lines = ["These variants cannot be read. Replace or remove them, and run this again:", *failures]
-            raise AugworthError("\n  ".join(lines))
+            if failures := set(map(failure, results)) - {""}:
+                # All of them, so that one correction will do.
+                every_file = itertools.chain(*self._ties.files.values())
+                failures |= set(pool.map(lambda file: failure(attempt(file)), every_file)) - {""}
+                heading = "These variants cannot be read. Replace or remove them, and run this again:"
+                raise AugworthError("\n  ".join([heading, *sorted(failures)]))
         return np.stack(results)
 
     def _copies_of_held_out(self, number: int) -> set[str]:
