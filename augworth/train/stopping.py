@@ -44,9 +44,13 @@ class StopPolicy:
 
     @contextmanager
     def deferring_signals(self, notify: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Within it, SIGTERM and Ctrl-C only ask the loop to stop at its next step."""
+        """Within it, SIGTERM and Ctrl-C only ask the loop to stop at its next step. A second Ctrl-C does not wait."""
+        received: set[int] = set()
 
-        def handle(*_: object) -> None:
+        def handle(number: int, _frame: object) -> None:
+            if number == signal.SIGINT and number in received:
+                raise KeyboardInterrupt
+            received.add(number)
             self.terminated = True
             notify()
 

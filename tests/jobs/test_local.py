@@ -13,14 +13,38 @@ import pytest
 
 from augworth.jobs import local
 from augworth.jobs.local import workers
+from augworth.train.stopping import StopPolicy
 from tests.jobs.project import Project, points, rounds, tiny
 
 pytestmark = pytest.mark.xdist_group("local")
+
+SLOW_AFTER_THE_TRIAL = """
+import pathlib, time
+
+def op(x):
+    if pathlib.Path("results/base").exists():
+        pathlib.Path("asleep").touch()
+        time.sleep(600)
+    return x
+"""
 
 
 def run(project, **options):
     with chdir(project.folder):
         return local.run(project.plan(), **options)
+
+
+def start_training(project):
+    command = [sys.executable, "-m", "augworth", "train", "--cores", "2"]
+    return subprocess.Popen(
+        command, cwd=project.folder, start_new_session=True, stderr=subprocess.PIPE, text=True
+    )
+
+
+def wait_for(process, condition):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
 
 
 def test_workers_give_the_numbers_of_one_process_round_after_round(tmp_path):
@@ -37,13 +61,8 @@ def test_workers_give_the_numbers_of_one_process_round_after_round(tmp_path):
 
 def test_an_interrupt_keeps_the_finished_runs_and_leaves_no_process(tmp_path):
     project = Project(tmp_path, tiny(seeds=5, k=[]))
-    command = [sys.executable, "-m", "augworth", "train", "--cores", "2"]
-    process = subprocess.Popen(
-        command, cwd=tmp_path, start_new_session=True, stderr=subprocess.PIPE, text=True
-    )
-    while not project.records():
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.01)
+    process = start_training(project)
+    wait_for(process, project.records)
     family = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[1]
@@ -53,6 +72,28 @@ def test_an_interrupt_keeps_the_finished_runs_and_leaves_no_process(tmp_path):
     run(project, cores=1)
     assert kept.items() <= project.records().items()
     assert len(project.table("tiny")) == 10
+
+
+def test_only_a_second_ctrl_c_does_not_wait_for_the_next_step():
+    with (policy := StopPolicy()).deferring_signals():
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGTERM):
+            signal.raise_signal(number)
+        assert policy.must_stop()
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.skipif(not os.environ.get("AUGWORTH_SLOW"), reason="starts workers that start their own")
+def test_a_second_interrupt_ends_a_wait_for_a_slow_transform_without_a_warning(tmp_path):
+    config = points(augmentations=["own"], k=[], seeds=2)
+    project = Project(tmp_path, config | {"augmentations": {"own": [{"call": {"path": "slow.op"}}]}})
+    (tmp_path / "slow.py").write_text(SLOW_AFTER_THE_TRIAL)
+    process = start_training(project)
+    wait_for(process, (tmp_path / "asleep").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert any("Interrupt again" in line for line in process.stderr)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.communicate(timeout=20)[1].strip() == ""
 
 
 @pytest.mark.skipif(not os.environ.get("AUGWORTH_SLOW"), reason="starts workers three times")

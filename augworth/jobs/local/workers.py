@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -21,7 +22,7 @@ from augworth.jobs.local.tasks import do_in_worker
 from augworth.processes import ONE_THREAD, end_with_parent
 
 _IDLE_SECONDS = 900
-_SAVING_SECONDS, _EXITING_SECONDS = 30, 5
+_SILENT_SECONDS, _SAVING_SECONDS, _EXITING_SECONDS, _POLL_SECONDS = 2, 30, 5, 0.2
 # Importing torch makes a million objects, which the collector would walk over and over.
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
@@ -58,6 +59,15 @@ class Worker:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
         return process is not None
+
+    def kill_children(self) -> bool:
+        """A job that waits for a user's transform then fails at once. False if there are none."""
+        process, children = self._process(), []
+        with suppress(psutil.NoSuchProcess):
+            children = process.children() if process else []
+        for child in children:
+            _kill(child)
+        return bool(children)
 
     def close(self) -> None:
         """It gets a moment to end by itself, as one that is killed leaves its own workers' semaphores behind."""
@@ -117,9 +127,22 @@ idle = IdleWorkers()
 
 def stop(busy: Mapping[Future[None], Worker]) -> None:
     """Gives the jobs time to save their state, which a second interrupt cuts short."""
+    asked = [future for future, worker in busy.items() if worker.ask_to_stop()]
     try:
-        wait([future for future, worker in busy.items() if worker.ask_to_stop()], _SAVING_SECONDS)
+        if wait(asked, _SILENT_SECONDS).not_done:
+            print(
+                "augworth: saving the runs under way. Interrupt again to stop at once.",
+                file=sys.stderr,
+                flush=True,
+            )
+            wait(asked, _SAVING_SECONDS)
     finally:
+        deadline = time.monotonic() + _EXITING_SECONDS
+        # More than once, as a job may start them anew before it fails.
+        while time.monotonic() < deadline and sum(
+            busy[each].kill_children() for each in asked if not each.done()
+        ):
+            wait(asked, _POLL_SECONDS)
         for worker in busy.values():
             worker.close()
 
