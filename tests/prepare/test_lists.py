@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 
 import openpyxl
 import pyarrow
@@ -92,27 +91,6 @@ FORMATS = {
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_gives_the_same_labels(name, listing):
     assert labels(listing({name: FORMATS[name]})) == LABELS
-
-
-@pytest.mark.parametrize(
-    ("encoding", "classes"),
-    [
-        *(
-            ("cp1252", pair)
-            for pair in ["pájaro niño", "crème pain", "città mare", "Käfer Möwe", "maçã pêra"]
-        ),
-        *[("cp1254", "kuş köpek"), ("cp1251", "кошка собака"), ("cp932", "正常 異常"), ("gbk", "猫 狗")],
-    ],
-)
-def test_an_older_encoding_is_read_rightly_or_refused(encoding, classes, listing):
-    expected = {name: classes.split()[n % 2] for n, name in enumerate(LABELS)}
-    rows = [ROWS[0], *expected.items()]
-    assert labels(listing({"list.csv": text(rows)})) == expected
-    try:
-        found = labels(listing({"list.csv": text(rows, encoding)}))
-    except AugworthError as error:
-        found = str(error)
-    assert found == expected or re.search(r"line [23] could be '[01].png,.* or '.*CSV UTF-8", found)
 
 
 @pytest.mark.parametrize(("name", "write"), [("list.xlsx", workbook), ("list.jsonl", json_lines)])

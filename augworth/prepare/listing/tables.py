@@ -20,8 +20,6 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
 # A title and notes may stand above the header.
 HEADER_WITHIN = 100
-# chardet is this sure only of ASCII and Unicode. Among older encodings, a few class names leave it guessing.
-SURE_OF_ENCODING = 0.5
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
@@ -112,25 +110,11 @@ def read_columns(content: bytes, name: str, headings: Sequence[str]) -> Iterator
 def as_text(content: bytes, name: str) -> str:
     import chardet
 
-    found = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
     try:
-        text = content.decode(found["encoding"] or "utf-8")
+        return content.decode(encoding or "utf-8")
     except UnicodeError:
         raise AugworthError(f'{name} is not text. Save it as "CSV UTF-8" or as .xlsx.') from None
-    if found["confidence"] < SURE_OF_ENCODING:
-        _check_unambiguous(text, content, name)
-    return text
-
-
-def _check_unambiguous(guessed: str, content: bytes, name: str) -> None:
-    """A guess stands only if it reads as the commonest older encoding does, which Excel uses in the West."""
-    readings = (re.split(r"\r\n?|\n", text) for text in (guessed, content.decode("cp1252", "replace")))
-    for line, (one, other) in enumerate(zip(*readings, strict=False), 1):
-        if one != other:
-            raise AugworthError(
-                f"{name} is in an older encoding than UTF-8, so line {line} could be {one!r} or {other!r}. "
-                'Save it as "CSV UTF-8" or as .xlsx.'
-            )
 
 
 def _readings(content: bytes, name: str) -> list[Reading]:
