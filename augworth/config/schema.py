@@ -135,7 +135,7 @@ class Study(Settings):
         description="What gains and verdicts are about. `auto` is accuracy, balanced where classes are not.",
     )
     margin: PositiveFloat = Field(
-        1.0, description="The points within which a gain is negligible, and an arm counts as equal to MRR."
+        1.0, description="The points within which a gain is negligible, and a k counts as enough."
     )
     learning_curve: Several[PositiveFloat] = Field(
         [],

@@ -7,6 +7,7 @@ from augworth.config.schema import Config
 from augworth.draw.ops import parse_op
 from augworth.errors import AugworthError
 from augworth.export import script
+from augworth.export.obstacles import obstacle
 from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.engines import Engine
 from augworth.plan.expansion import expand
@@ -65,6 +66,9 @@ class Choosing:
         self.outer = replace(outer, info=replace(outer.info, fold=None), folds=1)
         self._folds = list(map(_within_its_size, folds))
         defined = config.ops(outer.name)
+        for key in study.augmentations:
+            if why := obstacle(defined[key], outer.info.form):
+                raise AugworthError(f"The study {name} cannot try {key}, as {why}")
         self._space = Space(outer.info.form, {key: defined[key] for key in study.augmentations})
         assert study.choose and study.seeds != "auto"
         self._search_runs, self._seeds = split_budget(study.choose.runs, study.seeds)
