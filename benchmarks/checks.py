@@ -9,6 +9,7 @@ import numpy as np
 from augworth.draw.augmentation import Augmentation
 from augworth.draw.op import Op
 from augworth.draw.ops import op_types, parse_op
+from augworth.draw.ops.waveform import WaveformOp
 from augworth.draw.samples import Samples
 from augworth.errors import AugworthError
 from augworth.render.renderer import Renderer
@@ -63,7 +64,9 @@ def _augmentations(base: BaseStore) -> dict[str, list[Op]]:
     built_in = (
         name
         for name, op in op_types().items()
-        if kind in op.kinds and name not in ("call", "from_files", "one_of")
+        if kind in op.kinds
+        and name not in ("call", "from_files", "one_of")
+        and not issubclass(op, WaveformOp)
     )
     chains = {name: [name] for name in built_in} | ({"classic": CLASSIC} if kind == "image" else {})
     return {name: list(map(parse_op, chain)) for name, chain in chains.items()}

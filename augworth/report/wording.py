@@ -195,3 +195,8 @@ def append_note(study: list[Findings]) -> list[str]:
         f"LRR appends its variants to the originals here, and takes {times} the steps of MRR and of the "
         "baseline. Its differences from them come from the longer training as well as from k."
     ]
+
+
+def gain_label(findings: Findings) -> str:
+    split = "val " if findings.experiment.split == "val" else ""
+    return f"gain in {split}{metric_name(findings)} (points)"

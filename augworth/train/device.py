@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from augworth.errors import AugworthError
@@ -53,7 +52,7 @@ def _keep_freed_memory() -> None:
 
     It keeps blocks up to the size of the largest that it has seen freed (see M_MMAP_THRESHOLD in mallopt(3)).
     """
-    np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+    torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
 
 
 def precision_of(spec: ArmSpec) -> str:

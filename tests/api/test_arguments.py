@@ -1,5 +1,7 @@
 """Every form of data, model and augmentation comes to the config that one would write by hand."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,8 +44,10 @@ def call_of(asked):
 
 
 def variant(asked, image):
-    transform = Transform(call_of(asked), image=True)
-    return transform.stored(transform.unrounded(image, 0), image, image.shape)
+    # That would change Albumentations for the rest of this process, which is no worker.
+    with mock.patch("augworth.render.user.seeding._share_albumentations_generators"):
+        transform = Transform(call_of(asked), image=True)
+        return transform.stored(transform.unrounded(image, 0), image, image.shape)
 
 
 def run_ids(config):

@@ -37,7 +37,13 @@ def run(project, **options):
 def start_training(project):
     command = [sys.executable, "-m", "augworth", "train", "--cores", "2"]
     return subprocess.Popen(
-        command, cwd=project.folder, start_new_session=True, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=project.folder,
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        text=True,
+        # Tests that run in a shell's background would hand down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

@@ -19,12 +19,11 @@ from augworth.report.figures.style import (
     FAINT,
     INK,
     Key,
-    gain_label,
     look,
     panels,
     short,
 )
-from augworth.report.wording import lacking, metric_name, minus
+from augworth.report.wording import gain_label, lacking, metric_name, minus
 
 Point = tuple[float, float, float]
 """A value, then the two ends of its interval."""

@@ -12,9 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from augworth.analyse.findings import Findings
 from augworth.report.figures.font import font_families
-from augworth.report.wording import metric_name
 from augworth.store.files import atomic_write
 
 Key = list[tuple[str, dict[str, Any]]]
@@ -81,11 +79,6 @@ def short(name: str, length: int = LONGEST_NAME) -> str:
     """The name within `length`. It is cut in the middle, because long names tend to differ at their ends."""
     name = " ".join(name.split())
     return name if len(name) <= length else f"{name[: length // 2]}…{name[length // 2 + 1 - length :]}"
-
-
-def gain_label(findings: Findings) -> str:
-    split = "val " if findings.experiment.split == "val" else ""
-    return f"gain in {split}{metric_name(findings)} (points)"
 
 
 def panels(

@@ -11,8 +11,8 @@ from augworth.analyse.answers.sweeps import SweepFinding
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import ArmKey
 from augworth.analyse.study import Sweep
-from augworth.report.figures.style import BASELINE_LINE, CHARACTER_INCHES, gain_label, look, panels, short
-from augworth.report.wording import minus
+from augworth.report.figures.style import BASELINE_LINE, CHARACTER_INCHES, look, panels, short
+from augworth.report.wording import gain_label, minus
 
 SIZE = 3.5, 2.2
 # Values stand at their true distances only if no two are closer than this share of their range.
