@@ -36,8 +36,9 @@ class FreshVariants:
         rows = np.arange(len(samples)) if rows is None else rows
         if files := self._maker.files:
             self._numbers = files.counts - 1
-            spare = rows[files.counts[rows] > (k if samples.split == "train" else 0)]
-            rows = spare[files.are_usable(self._numbers[spare], spare)]
+            trained = k if samples.split == "train" else 0
+            # A file that was only dealt to a sample is no variant of it.
+            rows = rows[files.counts[rows] > trained] if files.have_sources else rows[:0]
         self.rows = rows[: spec.air_samples]
 
     def blocks(self) -> Iterator[np.ndarray]:

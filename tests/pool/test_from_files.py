@@ -228,6 +228,16 @@ def test_a_held_out_clip_among_a_classs_files_is_not_trained_on(capsys):
     assert "copies of held-out samples: 0/a.wav" in capsys.readouterr().err
 
 
+def test_files_without_a_source_give_no_air():
+    birds(2, SPLITS)
+    for number, label in enumerate(6 * ["hen", "owl"]):
+        save(f"made/{label}/{number}.png", picture("generated", number))
+    study = run(settings(files(path="made", match="class"), augment_prob=1))
+    record = records(study)["bought", 1, 0]
+    assert (record.distinct_variants, record.invariance) == (1, {})
+    assert read_record(study.outline.probes[0].path, ProbeRecord).invariance == {}
+
+
 def test_files_serve_arrays_by_their_rows():
     x = np.stack([picture(row) for row in range(8)])
     np.savez("birds.npz", x_train=x[:6], y_train=np.arange(6) % 2, x_test=x[6:], y_test=[0, 1])
