@@ -11,7 +11,7 @@ from augworth.config.load import load_config
 from augworth.config.schema import Config
 from augworth.jobs.choosing import choose
 from augworth.jobs.execute import execute
-from augworth.jobs.job import PrepareWork, TrainWork
+from augworth.jobs.job import CollectWork
 from augworth.jobs.schedule import Schedule
 from augworth.plan.plan import Plan
 from augworth.search.space import Entry
@@ -68,7 +68,7 @@ class Trainer:
             replace(run, probes=[]) for run in study.pending if run.trains and run.arm.augmentation == name
         ]
         for job in Schedule(plan).add_rounds().jobs.values():
-            if isinstance(job.work, PrepareWork | TrainWork):
+            if not isinstance(job.work, CollectWork):
                 execute(job, 1)
         records = [read_record(run.path, RunRecord) for run in study.outline.runs if run.augmentation == name]
         return [record.scores["test"].accuracy for record in records]
