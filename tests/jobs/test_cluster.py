@@ -18,6 +18,7 @@ from augworth.prepare.dataset import DatasetInfo
 from augworth.prepare.sources.imagenet import Imagenet
 from augworth.store.base import SampleFormat
 from tests.jobs.project import Project, executable, rounds, tiny
+from tests.jobs.test_choosing import choice, settings, sides
 
 PROFILE = ["--profile", "workflow/profiles/slurm", "--slurm-status-command", "squeue"]
 PROFILE += ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2"]
@@ -65,6 +66,15 @@ def test_rounds_of_seeds_follow_one_another_on_slurm(tmp_path):
     project.snakemake(*PROFILE, cores=())
     assert project.table("dots").seed.max() > 5
     same_as_local(project, rounds(), "dots")
+
+
+@slow
+@slurm
+def test_a_search_on_slurm_comes_to_the_choice_that_it_does_locally(tmp_path):
+    project, local = (sides(tmp_path / name, settings(18)) for name in ("cluster", "local"))
+    project.snakemake(*PROFILE, cores=())
+    local.command("train")
+    assert choice(project) == choice(local)
 
 
 @slurm

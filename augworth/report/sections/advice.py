@@ -177,8 +177,10 @@ def _named(study: list[Findings], outcomes: Iterable[Outcome], ending: str = "."
     by_name: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_name[outcome.arm.augmentation].append(outcome)
+    # Or one augmentation's settings would seem to limit the one before it too.
+    everywhere = " everywhere" if any(_settings(study, each) for each in by_name.values()) else ""
     names = [
-        f"{each[0].with_gain if len(each) == 1 else each[0].name}{_settings(study, each)}"
+        f"{each[0].with_gain if len(each) == 1 else each[0].name}{_settings(study, each) or everywhere}"
         for each in by_name.values()
     ]
     return f"{listed(names, MOST_NAMES + 1)}{ending}" if names else ""
