@@ -16,7 +16,7 @@ from augworth.store.identity import digest
 
 _MOST_RUNS = 200
 """Where minutes alone are given. By then the held-out samples limit a search, and not its runs."""
-_CONFIRMING_COST = 1.5
+_CONFIRMING_COST = 2.2
 """In runs of the search, which train on three quarters of the samples and take no loss curves."""
 _USABLE_SHARE, _TABLES_SECONDS = 0.9, 10
 
