@@ -19,7 +19,9 @@ from augworth.render.renderer import Renderer
 from benchmarks.bench import Bench
 from benchmarks.data import Mapped, base_store, crops
 from benchmarks.pools import build
-from benchmarks.timing import OURS, Row, race
+from benchmarks.scaling import peak_mb
+from benchmarks.studies import project, timed
+from benchmarks.timing import OURS, Row, line, race, table
 
 RAND_AUGMENT = {"call": {"path": "torchvision.transforms.v2.RandAugment"}}
 TARGET = 1
@@ -75,3 +77,26 @@ def rows(bench: Bench) -> Iterator[Row]:
         for name, opened in datasets.items()
     }
     yield Row("reduce a pool in xarray", None, race(contenders, bench.rounds))
+
+
+def show_memory(bench: Bench) -> None:
+    """The smaller set has 55 MB of pixels. `block_size` makes both stream alike."""
+    few, peaks = 2000, []
+    study = {"datasets": ["x"], "models": ["mlp"], "augmentations": ["x"], "seeds": 1, "train": {"epochs": 1}}
+    config = {
+        "run": ["x"],
+        "device": "cpu",
+        "memory_gb": 0.03,
+        "datasets": {"x": {"type": "arrays", "path": "x.npz", "block_size": few // 16}},
+        "augmentations": {"x": [{"call": {"path": "torchvision.transforms.v2.RandomHorizontalFlip"}}]},
+        "studies": {"x": study},
+    }
+    for count in (few, 10 * few):
+        folder = project(bench.scratch / f"memory{count}", config)
+        x, y = crops(count + 100, (96, 96, 3)), np.arange(count + 100) % 10
+        np.savez(folder / "x.npz", x_train=x[100:], y_train=y[100:], x_test=x[:100], y_test=y[:100])
+        timed(folder, "augworth", "prepare")
+        peaks.append([peak_mb(folder, stage) for stage in ("pool", "train")])
+    table("Memory of a `call`", "peak", f"{few:,} images", "ten times as many", "ratio")
+    for stage, small, large in zip(("pool", "train"), *peaks, strict=True):
+        line(f"`augworth {stage}`", f"{small:,.0f} MB", f"{large:,.0f} MB", f"{large / small:.2f}")

@@ -16,7 +16,7 @@ from augworth.config.load import load_config
 from benchmarks.bench import Bench
 from benchmarks.data import jpegs
 from benchmarks.plain_study import Epoch, transform_of
-from benchmarks.scaling import _peak_mb
+from benchmarks.scaling import peak_mb
 from benchmarks.studies import project, timed
 from benchmarks.timing import OURS, Row, line, table
 
@@ -126,4 +126,4 @@ def memory(bench: Bench) -> None:
         folder = project(bench.scratch / f"memory{count}", config)
         (folder / "light.py").write_text(LIGHT_BACKBONE)
         timed(folder, "augworth", "pool")
-        line(f"{count:,}", f"{_peak_mb(folder, 'train', '--cores', '1'):,.0f}")
+        line(f"{count:,}", f"{peak_mb(folder, 'train', '--cores', '1'):,.0f}")

@@ -23,7 +23,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
 
 
-def _peak_mb(folder: Path, *arguments: str) -> float:
+def peak_mb(folder: Path, *arguments: str) -> float:
     """From a small process in between, as a child's peak starts at its parent's."""
     command = [sys.executable, "-c", _PEAK, sys.executable, "-m", "augworth", *arguments]
     return int(subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout) / 1e6
@@ -91,7 +91,7 @@ def show(bench: Bench) -> None:
         study = {"datasets": ["x"], "models": ["mlp"], "augmentations": ["flip"]}
         config = {"run": ["x"], "datasets": images, "studies": {"x": study}}
         roots = [linked(jpegs(bench.photos), n, scratch / f"photos{n}").parent for n in (1500, 15_000)]
-        peaks = [_peak_mb(project(root, config), "prepare") for root in roots]
+        peaks = [peak_mb(project(root, config), "prepare") for root in roots]
         pair("peak memory of prepare, on 1,500 JPEGs", *peaks, unit="MB")
     folders = [_streamed(scratch / f"streamed{samples}", samples) for samples in (5200, 52_000)]
     for folder in folders:
@@ -99,7 +99,7 @@ def show(bench: Bench) -> None:
     for stage in ("pool", "train"):
         pair(
             f"peak memory of {stage}, on a 255 MB pool",
-            *(_peak_mb(folder, stage) for folder in folders),
+            *(peak_mb(folder, stage) for folder in folders),
             unit="MB",
         )
 

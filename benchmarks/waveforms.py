@@ -23,7 +23,7 @@ from augworth.store.base import BaseStore
 from augworth.store.waveforms import LOG_FLOOR, Waveforms
 from benchmarks.bench import Bench
 from benchmarks.data import Mapped
-from benchmarks.scaling import _peak_mb
+from benchmarks.scaling import peak_mb
 from benchmarks.studies import project
 from benchmarks.timing import OURS, Row, line, race, table
 
@@ -127,5 +127,5 @@ def show_memory(bench: Bench) -> None:
     folders = [project(_sounds(bench.scratch / f"sounds{clips}", clips), config) for clips in (few, 10 * few)]
     table("Memory of ops on the waveform", "peak", f"{few:,} clips", "ten times as many", "ratio")
     for stage in ("prepare", "pool", "train"):
-        small, large = (_peak_mb(folder, stage) for folder in folders)
+        small, large = (peak_mb(folder, stage) for folder in folders)
         line(f"`augworth {stage}`", f"{small:,.0f} MB", f"{large:,.0f} MB", f"{large / small:.2f}")

@@ -12,7 +12,7 @@ from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.engines import Engine
 from augworth.plan.expansion import expand
 from augworth.plan.results import Results
-from augworth.search.effects import Outcome, Reaction
+from augworth.search.effects import Reaction, TrialScore
 from augworth.search.space import Entry, Space
 from augworth.search.trials import Search, Trial, split_budget
 from augworth.store.base import complete_marker
@@ -133,12 +133,14 @@ class Choosing:
             }
         )
 
-    def _outcome(self, trial: Trial, arm: Arm) -> Outcome:
+    def _outcome(self, trial: Trial, arm: Arm) -> TrialScore:
         results = self._results
         record = read_record(results.run(arm, trial.seed), RunRecord)
         held_out = record.data.sizes["test"]
         if record.diverged:
-            return Outcome(trial.policy, trial.fold, trial.seed, 1 / len(record.data.classes), held_out, [])
+            return TrialScore(
+                trial.policy, trial.fold, trial.seed, 1 / len(record.data.classes), held_out, []
+            )
         scores, reactions = record.scores["test"], []
         for name in arm.probed:
             under = read_record(results.probe(arm, name, trial.seed), ProbeRecord).invariance.get("test")
@@ -148,7 +150,7 @@ class Choosing:
         # On balanced classes the balanced accuracy is the accuracy, so it serves `auto` either way.
         metric = self._study.metric
         score = getattr(scores, "balanced_accuracy" if metric == "auto" else metric)
-        return Outcome(
+        return TrialScore(
             trial.policy, trial.fold, trial.seed, (score or scores.accuracy) / 100, held_out, reactions
         )
 

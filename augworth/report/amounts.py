@@ -1,6 +1,6 @@
 """Sentences on how strong an augmentation should be, and on how many variants it needs."""
 
-from augworth.analyse.answers.how_many import HowMany, Step
+from augworth.analyse.answers.how_many import HowMany, KStep
 from augworth.analyse.answers.sweeps import SweepFinding
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import ArmKey
@@ -81,7 +81,7 @@ def _variants(count: int) -> str:
     return f"{counted(count, 'variant')} a sample {'is' if count == 1 else 'are'}"
 
 
-def _step_sentence(step: Step) -> str:
+def _step_sentence(step: KStep) -> str:
     digits = 2 if step.per_variant.half_width() >= 0.05 else 3
     each = "the next variant" if step.end.k == step.start.k + 1 else "the average further variant"
     return (

@@ -31,7 +31,7 @@ class Picture(Frozen):
     inches: tuple[float, float]
 
 
-class Gain(Frozen):
+class ArmGain(Frozen):
     """One arm's line in a ranking."""
 
     randomness: str
@@ -48,7 +48,7 @@ class Ranked(Frozen):
 
     augmentation: str
     colour: str
-    gains: list[Gain]
+    gains: list[ArmGain]
 
 
 class Ranking(Frozen):

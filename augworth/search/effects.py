@@ -20,7 +20,7 @@ class Reaction(NamedTuple):
     """Of accuracy, as a fraction."""
 
 
-class Outcome(NamedTuple):
+class TrialScore(NamedTuple):
     """A finished trial. `score` is a fraction, of `held_out` samples."""
 
     policy: Policy
@@ -69,7 +69,7 @@ _LUCK, _MISFIT = 0.15, 0.25
 class Effects:
     """The posterior of each policy's gain over no augmentation."""
 
-    def __init__(self, space: Space, outcomes: Sequence[Outcome]) -> None:
+    def __init__(self, space: Space, outcomes: Sequence[TrialScore]) -> None:
         self._space = space
         measured = [outcome.reactions for outcome in outcomes if outcome.reactions]
         reactions = np.mean(measured, axis=0) if measured else np.zeros((len(space.knobs), 2))
@@ -128,7 +128,7 @@ class Effects:
             terms.append(Term(load[:, number], 0, _OWN, _PER_LOSS * self.loss[number]))
         return terms
 
-    def _fit(self, outcomes: Sequence[Outcome]) -> None:
+    def _fit(self, outcomes: Sequence[TrialScore]) -> None:
         policies, folds, seeds, scores, held_out = map(np.array, list(zip(*outcomes, strict=True))[:5])
         # Anscombe's form, which keeps a perfect score on few samples from counting for too much.
         angles = 2 * np.arcsin(np.sqrt((scores * held_out + 3 / 8) / (held_out + 3 / 4)))

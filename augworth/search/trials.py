@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augworth.search.effects import Effects, Outcome
+from augworth.search.effects import Effects, TrialScore
 from augworth.search.space import Policy, Space
 from augworth.store.choice import OpFinding
 
@@ -44,11 +44,11 @@ class Search:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[TrialScore] = []
         self._rounds = 0
         self._mixing = np.array([knob.mixes for knob in space.knobs])
 
-    def learn(self, outcomes: Sequence[Outcome]) -> None:
+    def learn(self, outcomes: Sequence[TrialScore]) -> None:
         """Take in a round."""
         self._outcomes += outcomes
         self._rounds += 1

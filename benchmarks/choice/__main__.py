@@ -1,4 +1,4 @@
-"""`choose` beside its peers, and how often its interval holds. See docs/choose.md."""
+"""`choose` beside its peers, and how often its interval holds. See docs/performance.md."""
 
 import argparse
 import json

@@ -9,7 +9,7 @@ from augworth.config.schema import Config
 from augworth.draw.augmentation import incompatibility
 from augworth.draw.op import OpContext
 from augworth.draw.ops import parse_op
-from augworth.search.effects import Outcome, Reaction
+from augworth.search.effects import Reaction, TrialScore
 from augworth.search.space import Space
 from augworth.search.trials import SEARCH_FOLDS, Search, split_budget
 from augworth.store.base import SampleFormat
@@ -33,7 +33,7 @@ def searched(accuracy, seed, runs=40, losses=None):
             score = random.binomial(HELD_OUT, accuracy(shares)) / HELD_OUT
             lost = [(losses or {}).get(knob.name, 0.05) for knob in space.knobs]
             reactions = [] if on else [Reaction(0.1 + loss, loss) for loss in lost]
-            outcomes.append(Outcome(*trial, score, HELD_OUT, reactions))
+            outcomes.append(TrialScore(*trial, score, HELD_OUT, reactions))
             trained.append(trial)
         search.learn(outcomes)
     policy, has_won = search.pick()

@@ -10,7 +10,7 @@ from augworth.analyse.intervals import Estimate
 from augworth.analyse.load import BASELINE, ArmKey
 
 
-class Step(NamedTuple):
+class KStep(NamedTuple):
     """From one trained k to the next. The first step starts from the baseline."""
 
     start: ArmKey
@@ -25,7 +25,7 @@ class HowMany:
 
     reference: ArmKey
     """MRR, or else the largest k."""
-    steps: list[Step]
+    steps: list[KStep]
     enough: int | None
     """The smallest k that is shown to fall short by less than the margin, as every larger k is."""
     too_few: int | None
@@ -45,7 +45,7 @@ class HowMany:
         return "too few" if self.too_few and arm.k <= self.too_few else "not shown"
 
     @property
-    def telling_step(self) -> Step:
+    def telling_step(self) -> KStep:
         """The step beyond the k that is enough, or else the last one that stored variants reach."""
         if self.enough:
             return next(step for step in self.steps if step.start.k == self.enough)
@@ -67,7 +67,7 @@ def _of_arms(findings: Findings, arms: list[ArmKey]) -> HowMany:
     smaller = [arm for arm in arms if arm.k < reference.k]
     contrasts = Contrasts(findings.experiment, sequential=findings.outline.max_seeds is not None)
     steps = [
-        Step(start, end, contrasts.estimate({end: 1, start: -1}).divided_by(end.k - start.k))
+        KStep(start, end, contrasts.estimate({end: 1, start: -1}).divided_by(end.k - start.k))
         for start, end in itertools.pairwise([BASELINE, *smaller, reference])
     ]
     enough = comparisons.sufficient_k(reference.augmentation, margin, level)

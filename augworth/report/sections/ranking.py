@@ -5,7 +5,7 @@ import math
 from augworth.analyse.findings import Findings
 from augworth.analyse.load import BASELINE, ArmKey
 from augworth.report import wording as say
-from augworth.report.document import Gain, Part, Ranked, Ranking
+from augworth.report.document import ArmGain, Part, Ranked, Ranking
 from augworth.report.figures.style import look
 from augworth.report.sections.headlines import how_to_settle, needs, ranked, too_few, without_verdicts
 
@@ -35,10 +35,10 @@ def _ranking(findings: Findings) -> Ranking:
     def place(value: float) -> float:
         return round(AXIS_PADDING + (100 - 2 * AXIS_PADDING) * (value - left) / width, 2)
 
-    def gain_of(arm: ArmKey) -> Gain:
+    def gain_of(arm: ArmKey) -> ArmGain:
         gain = gains[arm]
         low, high = gain.interval() if gain.testable() else (gain.value, gain.value)
-        return Gain(
+        return ArmGain(
             randomness=arm.randomness,
             text=say.signed(gain.value),
             interval=f"{say.span(low, high)}, n={gain.seeds}" if gain.testable() else f"n={gain.seeds}",
