@@ -50,6 +50,21 @@ def test_outputs_gradients_and_running_statistics_are_torchs(case):
         assert_close(ours.state_dict()[name], tensor)
 
 
+def test_batches_of_one_shape_leave_each_other_alone():
+    torch.manual_seed(0)
+    ours, exact = pair((10, 14, 1))
+    for _ in range(2):
+        first, between, second = torch.randn(3, 6, 1, 10, 14)
+        for model, kind in ((ours, torch.float32), (exact, torch.float64)):
+            waiting = model(first.to(kind))
+            with torch.no_grad():
+                model(between.to(kind))
+            model(second.to(kind)).square().sum().backward()
+            waiting.square().sum().backward()
+        for own, other in zip(ours.parameters(), exact.parameters(), strict=True):
+            assert_close(own.grad, other.grad)
+
+
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_a_value_that_is_not_finite_reaches_its_own_samples_logits_alone(value, channels):

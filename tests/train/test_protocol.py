@@ -232,12 +232,13 @@ def test_a_pool_ten_times_the_memory_budget_is_streamed_within_it(tmp_path, base
         ({"optimizer": "sgd", "momentum": 0}, lambda p: torch.optim.SGD(p, 0.1)),
     ],
 )
-def test_the_optimizer_is_torchs_also_with_an_unused_layer(keys, theirs):
-    one = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 2))
-    other, x = copy.deepcopy(one), torch.rand(5, 3)
+def test_the_optimizer_is_torchs_also_with_unused_and_constrained_layers_and_channels_last(keys, theirs):
+    one = nn.Sequential(nn.Conv2d(3, 2, 2), nn.Linear(2, 2)).to(memory_format=torch.channels_last)
+    other, x = copy.deepcopy(one), torch.rand(5, 3, 4, 4)
     ours, reference = Optimizer(one, Recipe(**keys)), theirs(other.parameters())
     for _ in range(4):
         for network in (one, other):
+            network[0].weight.data = network[0].weight.data.clamp(-0.2, 0.2)
             network[0](x).square().mean().backward()
         ours.step(0.1)
         reference.step()

@@ -11,16 +11,16 @@ from numba import uint64
 
 from augworth.render.jit import kernel
 
-MEAN, INVERSE_DEVIATION, SCALE, SHIFT = range(4)
+NORM_ROWS = 4
+MEAN, INVERSE_DEVIATION, SCALE, SHIFT = range(NORM_ROWS)
 """The rows of a normalisation, which has a column for each channel."""
 
 
 @kernel
-def moments(
-    x: Any, height: int, entries: int, running_mean: Any, running_variance: Any, momentum: float
-) -> Any:
-    """Each channel's mean and variance. The running ones move towards them."""
+def moments(x: Any, height: int, entries: int, running: Any, momentum: float, out: Any) -> None:
+    """Each channel's mean and variance. The `running` mean, variance and count of batches follow."""
     channels, total = x.shape[2], height * entries
+    running_mean, running_variance, batches = running
     mean, variance = np.zeros(channels), np.zeros(channels)
     for row in range(height):
         for at in range(entries):
@@ -34,18 +34,17 @@ def moments(
         running_mean[channel] += momentum * (mean[channel] - running_mean[channel])
         unbiased = variance[channel] * total / (total - 1)
         running_variance[channel] += momentum * (unbiased - running_variance[channel])
-    return mean.astype(np.float32), variance.astype(np.float32)
+        out[0, channel], out[1, channel] = mean[channel], variance[channel]
+    batches[0] += 1
 
 
 @kernel
-def normalisation(mean: Any, variance: Any, weight: Any, bias: Any, epsilon: float) -> Any:
-    rows = np.empty((4, len(mean)), np.float32)
+def normalisation(mean: Any, variance: Any, weight: Any, bias: Any, epsilon: float, rows: Any) -> None:
     for channel in range(len(mean)):
         inverse = 1 / np.sqrt(variance[channel] + epsilon)
         scale = weight[channel] * inverse
         rows[MEAN, channel], rows[INVERSE_DEVIATION, channel] = mean[channel], inverse
         rows[SCALE, channel], rows[SHIFT, channel] = scale, bias[channel] - mean[channel] * scale
-    return rows
 
 
 @kernel
@@ -62,9 +61,9 @@ def activate(x: Any, height: int, entries: int, norm: Any, out: Any, corner: Any
 
 @kernel
 def activate_backward(
-    x: Any, height: int, entries: int, norm: Any, gradient: Any, corner: Any, batch: bool
-) -> Any:
-    """Replace `x` by its gradient, and give those of the weight and the bias. It overwrites `gradient` too.
+    x: Any, height: int, entries: int, norm: Any, gradient: Any, corner: Any, batch: bool, out: Any
+) -> None:
+    """Replace `x` by its gradient, and write the weight's and the bias's to `out`. It overwrites `gradient` too.
 
     With `batch`, `norm` came from `x`.
     """
@@ -93,4 +92,4 @@ def activate_backward(
                 c = uint64(channel)
                 through_norm = slope[c] * (x[uint64(row), uint64(at), c] - norm[MEAN, c]) + offset[c]
                 x[uint64(row), uint64(at), c] = (gradient[y, place, c] - through_norm) * norm[SCALE, c]
-    return of_weight, of_bias
+    out[0], out[1] = of_weight, of_bias

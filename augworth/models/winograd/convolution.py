@@ -7,14 +7,13 @@ channel), so that all other steps run along every sample and channel at once.
 
 import functools
 import math
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from augworth.models.winograd.kernels import PATCH, POINTS, TILE, pool, product, transform, unpool
-from augworth.models.winograd.lanes import LINE, empty
+from augworth.models.winograd.memory import LINE, Call, cut, empty, zeros
 
 _SIDE = 3
 _GROUP_FLOATS = 2**17
@@ -22,45 +21,55 @@ _GROUP_FLOATS = 2**17
 
 
 class PooledConvolution:
-    """One batch's way through a convolution and its pool, and back. Weights are (row, column, before, after).
+    """The calls that take a batch through a convolution and its pool, and back.
 
-    The images go into `padded`, from its second row and column on. `forward` leaves its result in the first rows
-    and columns of `pooled`, where `backward` expects the gradient.
+    Weights are (row, column, before, after). The images go into `padded`, from its second row and column on.
+    `forward` leaves its result in the first rows and columns of `pooled`, where `backward` expects the gradient.
     """
 
     def __init__(self, height: int, width: int, samples: int, weights: np.ndarray) -> None:
         self._tiling = tiling = _tiling(height, width, samples, *weights.shape[2:])
-        self.padded, self.pooled = _zeros(tiling.padded), empty(tiling.pooled)
+        self.padded, self.pooled = zeros(tiling.padded), empty(tiling.pooled)
         self._winners, self._weights = np.empty(self.pooled.size, np.uint8), weights
+        self.room = sum(tiling.scratch) + 2 * tiling.weights
+        """The floats that the calls need for what they pass to each other."""
 
-    def forward(self) -> None:
+    def forward(self, room: np.ndarray) -> Iterator[Call]:
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after
-        inputs, products, outputs = map(empty, tiling.scratch)
-        weights = _transformed(self._weights)
+        inputs, products, outputs, weights = cut(room, *tiling.scratch, tiling.weights)
+        plain, points = _weight_layouts(before * after)
+        yield transform("weights"), (self._weights.ravel(), plain, weights, points, before * after)
         for group in tiling.groups:
-            transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
-            product(before, after)(inputs, weights, products, group.rows, False)
-            transform("outputs")(products, group.products, outputs, group.outputs, samples * after)
-            pool(outputs, pooled, self._winners, group.pooled, samples * after)
+            yield transform("inputs"), (padded, group.patches, inputs, group.inputs, samples * before)
+            yield product(before, after), (inputs, weights, products, group.rows, False)
+            yield transform("outputs"), (products, group.products, outputs, group.outputs, samples * after)
+            yield pool, (outputs, pooled, self._winners, group.pooled, samples * after)
 
-    def backward(self) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of the weights, and that of `padded`."""
+    def backward(self, room: np.ndarray, of_weights: np.ndarray, of_padded: np.ndarray) -> Iterator[Call]:
+        """They write the gradient of the weights, and that of `padded`."""
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after
-        inputs, products, outputs = map(empty, tiling.scratch)
-        summed, of_padded = empty(POINTS * _plane(before * after)), _zeros(len(padded))
-        transposed = _transformed(self._weights.mT)
+        inputs, products, outputs, weights, summed = cut(
+            room, *tiling.scratch, tiling.weights, tiling.weights
+        )
+        plain, points = _weight_layouts(before * after)
+        of_padded, lanes = of_padded.ravel(), samples * after
+        # Until the last call, `of_weights` is free to hold the transposed weights.
+        yield np.copyto, (of_weights.reshape(self._weights.mT.shape), self._weights.mT)
+        yield transform("weights"), (of_weights.ravel(), plain, weights, points, before * after)
+        yield of_padded.fill, (0,)
         for number, group in enumerate(tiling.groups):
-            unpool(outputs, pooled, self._winners, group.pooled, samples * after)
-            transform("outputs", True)(outputs, group.outputs, products, group.products, samples * after)
-            transform("inputs")(padded, group.patches, inputs, group.inputs, samples * before)
-            product(before, after, True)(inputs, products, summed, group.rows, number > 0)
-            product(after, before)(products, transposed, inputs, group.rows, False)
-            transform("inputs", True)(inputs, group.inputs, of_padded, group.patches, samples * before)
-        of_weights, (plain, points) = empty(self._weights.shape), _weight_layouts(before * after)
-        transform("weights", True)(summed, points, of_weights.ravel(), plain, before * after)
-        return of_weights, of_padded.reshape(tiling.padded)
+            yield unpool, (outputs, pooled, self._winners, group.pooled, lanes)
+            yield transform("outputs", True), (outputs, group.outputs, products, group.products, lanes)
+            yield product(after, before), (products, weights, inputs, group.rows, False)
+            yield (
+                transform("inputs", True),
+                (inputs, group.inputs, of_padded, group.patches, samples * before),
+            )
+            yield transform("inputs"), (padded, group.patches, inputs, group.inputs, samples * before)
+            yield product(before, after, True), (inputs, products, summed, group.rows, number > 0)
+        yield transform("weights", True), (summed, points, of_weights.ravel(), plain, before * after)
 
 
 class _Group(NamedTuple):
@@ -89,6 +98,8 @@ class _Tiling:
         self._planes = _plane(rows * before), _plane(rows * after)
         self.scratch = POINTS * self._planes[0], POINTS * self._planes[1], TILE**2 * rows * after
         """The floats of a group's transformed inputs, of its products and of its outputs."""
+        self.weights = POINTS * _plane(before * after)
+        """The floats of the transformed weights."""
         self.groups = [self._group(*np.divmod(tiles, wide)) for tiles in split]
 
     def _group(self, y: np.ndarray, x: np.ndarray) -> _Group:
@@ -108,13 +119,6 @@ class _Tiling:
 _tiling = functools.lru_cache(_Tiling)
 
 
-def _transformed(weights: np.ndarray) -> np.ndarray:
-    lanes = weights.size // _SIDE**2
-    transformed, (plain, points) = empty(POINTS * _plane(lanes)), _weight_layouts(lanes)
-    transform("weights")(weights.ravel(), plain, transformed, points, lanes)
-    return transformed
-
-
 @functools.cache
 def _weight_layouts(lanes: int) -> tuple[np.ndarray, np.ndarray]:
     """As they are, and transformed."""
@@ -128,7 +132,3 @@ def _layout(down: int, across: int, starts: Iterable[int]) -> np.ndarray:
 def _plane(floats: int) -> int:
     """The room for one point's matrix. A power of two apart, all 36 would compete for a few places in the cache."""
     return floats + LINE
-
-
-def _zeros(shape: Any) -> np.ndarray:
-    return torch.zeros(shape, dtype=torch.float32).numpy()

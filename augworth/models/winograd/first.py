@@ -1,6 +1,7 @@
 """The first convolution with its pool, computed directly. On so few channels Winograd's transforms do not pay."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,37 +11,34 @@ from augworth.models.winograd.lanes import (
     NOTHING,
     add_products,
     aligned,
-    empty,
     handed_out,
     inlined,
     largest,
     specialised,
     strided,
 )
+from augworth.models.winograd.memory import Call, empty, zeros
 
 _SIDE, _WINDOW = 3, 4
 """Of the weights; and both the outputs that a pool compares, and the side of the inputs that they take."""
 
 
 class FirstConvolution:
-    """As a `PooledConvolution`, but on images as (sample, row, column, channel), which get no gradient."""
+    """As a `PooledConvolution`, but its `images` are (sample, row, column, channel), and get no gradient."""
 
-    def __init__(self, x: np.ndarray, weights: np.ndarray) -> None:
-        samples, height, width, channels = x.shape
-        self._padded = np.zeros((samples, height + 2, width + 2, channels), np.float32)
-        self._padded[:, 1:-1, 1:-1] = x
+    def __init__(self, height: int, width: int, samples: int, weights: np.ndarray) -> None:
+        self._padded = zeros((samples, height + 2, width + 2, weights.shape[2]))
+        self.images = self._padded[:, 1:-1, 1:-1]
         self.pooled, self._weights = empty((height // 2, width // 2, samples, weights.shape[-1])), weights
         self._winners = np.empty(self.pooled.size, np.uint8)
         self._forward, self._backward = _kernels(*weights.shape[2:])
 
-    def forward(self) -> None:
-        self._forward(self._padded, self._weights.ravel(), self.pooled.ravel(), self._winners)
+    def forward(self) -> Iterator[Call]:
+        yield self._forward, (self._padded, self._weights.ravel(), self.pooled.ravel(), self._winners)
 
-    def backward(self) -> tuple[np.ndarray, None]:
-        of_weights = empty(self._weights.shape)
-        of_weights.fill(0)
-        self._backward(self._padded, of_weights.ravel(), self.pooled.ravel(), self._winners)
-        return of_weights, None
+    def backward(self, of_weights: np.ndarray) -> Iterator[Call]:
+        yield of_weights.fill, (0,)
+        yield self._backward, (self._padded, of_weights.ravel(), self.pooled.ravel(), self._winners)
 
 
 @functools.cache

@@ -9,14 +9,12 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 from numba import uint64
 
+from augworth.models.winograd.memory import LINE
 from augworth.render.jit import kernel
 from augworth.store.identity import digest
 
-LINE = 16
-"""The floats of a cache line."""
 NOTHING = np.float32(-0.0)
 """Adding it changes no float, so the compiler leaves it out."""
 
@@ -33,14 +31,9 @@ def specialised(function: Callable[..., None], name: str = "") -> Any:
     return kernel(function, fastmath=_FUSED)
 
 
-def empty(shape: Any) -> np.ndarray:
-    """Floats that start at a cache line, as torch's do and NumPy's do not. A vector across two loads slowly."""
-    return torch.empty(shape, dtype=torch.float32).numpy()
-
-
 @inlined
 def aligned(count: int) -> Any:
-    """The same within a loop, and at least `count` long."""
+    """At least `count` floats that start at a cache line."""
     room = np.empty(count + LINE, np.float32)
     return room[LINE - np.int64(room.ctypes.data) // room.itemsize % LINE :]
 
