@@ -23,7 +23,7 @@ class Forecast:
     """What a call will take, with its seconds as those that one waits on this machine."""
 
     def __init__(self, plan: Plan, *, timed: bool) -> None:
-        self._schedule = Schedule(plan).add_rounds()
+        self._schedule = Schedule(plan, cpu_count()).add_rounds()
         self._forecaster = forecaster = Forecaster(self._schedule, timed=timed)
         first = {study.name: forecaster.cost(study) for study in plan.studies}
         searches = {study.name: self._later(study) for study in plan.studies if _searches(plan, study)}

@@ -20,7 +20,8 @@ from filelock import FileLock, Timeout
 from augworth.config.schema import Config
 from augworth.errors import AugworthError
 from augworth.jobs.job import Job, job_file
-from augworth.jobs.schedule import Schedule, priority
+from augworth.jobs.schedule import Schedule
+from augworth.jobs.schedule.graph import priority
 from augworth.jobs.tables import study_lock
 from augworth.jobs.workflow_config import config_reader
 from augworth.plan.cost import aggregate_mb

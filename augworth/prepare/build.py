@@ -1,7 +1,7 @@
 """Writing a base store. Every step can be killed and run again, and keeps what is intact."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from augworth.prepare.dataset import BAND_AXIS, Dataset
 from augworth.prepare.guard import RawData, close_journal, guarded, notes_folder, staging_folder
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import Moments, merge, moments
-from augworth.prepare.workspace import DecodedSamples, Workspace
+from augworth.prepare.workspace import Workspace, shared_workspace
 from augworth.store.base import (
     FORMAT,
     FORMAT_VERSION,
@@ -43,10 +43,9 @@ def prepare_stores(
     `progress` is given the samples decoded, and to decode, in each pass over them.
     """
     raw = RawData(dataset, list(specs.values()), cache)
-    with ExitStack() as stack:
-        decoded = stack.enter_context(closing(DecodedSamples(cache))) if len(specs) > 1 else None
+    with shared_workspace(len(specs), cache, workers, progress) as workspace:
         for path, spec in specs.items():
-            _prepare_store(dataset, spec, path, raw, Workspace(cache, workers, progress, decoded))
+            _prepare_store(dataset, spec, path, raw, workspace)
 
 
 def prepare_part(

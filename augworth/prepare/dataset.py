@@ -48,6 +48,11 @@ class DatasetInfo:
     fold: int | None = None
     held_out_id: str = ""
     """A hash of all that decides the store's held-out file."""
+    has_given_split: bool = False
+    """A user's data says what is held out. Only then can there be copies to leave out of its scores.
+
+    augworth's own splits part no copies, and benchmarks are scored whole.
+    """
 
 
 def held_out_id(spec: dict[str, Any], groups: str | None = None) -> str:
@@ -100,7 +105,9 @@ class Dataset(Settings):
         dealing = {"folds": folds, "of": outer.held_out_id}
         specs = [outer.spec | {"inner": dealing | {"fold": fold}} for fold in range(folds)]
         return [
-            replace(outer, spec=spec, sizes=sizes, fold=fold, held_out_id=held_out_id(spec))
+            replace(
+                outer, spec=spec, sizes=sizes, fold=fold, held_out_id=held_out_id(spec), has_given_split=False
+            )
             for fold, spec in enumerate(specs)
         ]
 

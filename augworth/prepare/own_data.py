@@ -163,17 +163,17 @@ class OwnData(Dataset):
         with tempfile.TemporaryDirectory() as notes:
             whole = self.contents_of(samples, Path(notes)).summary()
         groups = digest(listing.groups)
+        given = listing.has_held_out() or bool(listing.folds)
         if "test" in whole.sizes:
-            return [
-                DatasetInfo(spec, whole.form, whole.sizes, whole.classes, None, held_out_id(spec, groups))
-            ]
+            identity = held_out_id(spec, groups)
+            return [DatasetInfo(spec, whole.form, whole.sizes, whole.classes, None, identity, given)]
         tested = Counter((listing.folds or self._planned_folds(listing)).values())
         described = []
         for fold, count in sorted(tested.items()):
             fold_spec = self._split_spec(spec, listing, folds=len(tested), fold=fold)
             sizes = {"train": len(samples) - count, "test": count}
             identity = held_out_id(fold_spec, groups)
-            described.append(DatasetInfo(fold_spec, whole.form, sizes, whole.classes, fold, identity))
+            described.append(DatasetInfo(fold_spec, whole.form, sizes, whole.classes, fold, identity, given))
         return described
 
     def _split_spec(self, spec: dict[str, Any], listing: Listing, **split: float) -> dict[str, Any]:

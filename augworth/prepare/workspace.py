@@ -3,6 +3,8 @@
 import os
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -67,3 +69,12 @@ class Workspace:
     def reusing(self, contents: Contents) -> Contents:
         """`contents`, without decoding again what this job has decoded."""
         return self.decoded.serve(contents) if self.decoded else contents
+
+
+@contextmanager
+def shared_workspace(
+    stores: int, cache: Path, workers: int, progress: ProgressCallback | None
+) -> Iterator[Workspace]:
+    """For so many stores of one dataset. If there are several, each sample is decoded once for all."""
+    with closing(DecodedSamples(cache)) if stores > 1 else nullcontext() as decoded:
+        yield Workspace(cache, workers, progress, decoded)

@@ -9,7 +9,6 @@ from augworth.jobs.forecast.later import later_rounds, runs_of
 from augworth.jobs.forecast.paces import Paces
 from augworth.jobs.forecast.tally import Tally
 from augworth.jobs.job import CollectWork, HeldOutWork, Job, PoolWork, PrepareWork, TrainWork, TrialWork
-from augworth.jobs.packing import job_seconds, packs
 from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm
 from augworth.plan.cost import Pace
@@ -58,11 +57,11 @@ class Forecaster:
         """
         total, unit = Cost(), self._paces.importing
         for runs in later_rounds(study, self._plan.config.studies[study.name]):
-            target = job_seconds(sum(map(PendingRun.seconds, runs)), slow_start=study.engine.device == "cuda")
+            length = self._schedule.job_length(study, sum(map(PendingRun.seconds, runs)))
             regimes = dict.fromkeys(run.arm.spec.regime for run in runs)
             alike = ([run for run in runs if run.arm.spec.regime == regime] for regime in regimes)
             jobs = [
-                self._later_job(pack) for each in alike for pack in packs(each, PendingRun.seconds, target)
+                self._later_job(pack) for each in alike for pack in length.packs(each, PendingRun.seconds)
             ]
             together = sum(jobs, Cost())
             waiting = max(together.seconds / places, *(job.seconds for job in jobs))

@@ -17,6 +17,7 @@ from augworth.jobs.gpu_claims import claim_gpus
 from augworth.jobs.job import CollectWork, Job, TrainWork
 from augworth.jobs.local import tasks, workers
 from augworth.jobs.local.display import Display
+from augworth.jobs.packing import JobLength
 from augworth.jobs.schedule import Schedule
 from augworth.jobs.tables import study_lock
 from augworth.plan.cost import MB
@@ -86,8 +87,10 @@ def _locked(plan: Plan) -> Iterator[None]:
 class _LocalSchedule(Schedule):
     """A schedule of short jobs. They cost nothing to start here, and keep every core busy to a round's end."""
 
-    def _target_seconds(self, study: PlannedStudy) -> float:
-        usual = super()._target_seconds(study)
+    def job_length(self, study: PlannedStudy, seconds: float | None = None) -> JobLength:
+        return JobLength(self._job_seconds(study, super().job_length(study, seconds).seconds))
+
+    def _job_seconds(self, study: PlannedStudy, usual: float) -> float:
         if study.engine.device == "cuda" or self.cores == 1:
             return usual
         share = study.seconds / (_JOBS_PER_CORE * self.cores)

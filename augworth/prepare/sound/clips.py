@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from augworth.prepare.decode.audio import AudioKeys, log_mel, mel_filters
 from augworth.prepare.guard import RawData, close_journal, guarded, notes_folder
 from augworth.prepare.memo import memo, recall
 from augworth.prepare.statistics import merge, moments
-from augworth.prepare.workspace import DecodedSamples, Workspace
+from augworth.prepare.workspace import Workspace, shared_workspace
 from augworth.store.base import BaseStore
 from augworth.store.files import write_text
 from augworth.store.identity import digest
@@ -34,9 +34,7 @@ def prepare_waveforms(
 ) -> None:
     """Add their waveforms to those of a dataset's base stores where they are missing or damaged."""
     raw = RawData(dataset, list(specs.values()), cache)
-    with ExitStack() as stack:
-        decoded = stack.enter_context(closing(DecodedSamples(cache))) if len(specs) > 1 else None
-        workspace = Workspace(cache, workers, progress, decoded)
+    with shared_workspace(len(specs), cache, workers, progress) as workspace:
         for path, spec in specs.items():
             waveforms = Waveforms(BaseStore(path))
             waveforms.marker.parent.mkdir(parents=True, exist_ok=True)
