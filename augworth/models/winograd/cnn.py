@@ -1,6 +1,5 @@
 """The small CNN on Winograd convolutions."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
@@ -21,56 +20,47 @@ class WinogradCnn(nn.Sequential):
     def __init__(self, plain: nn.Module) -> None:
         super().__init__(*plain.children())
         convolutions = [(at, layer) for at, layer in enumerate(self) if isinstance(layer, nn.Conv2d)]
-        self._passes = _Passes([ConvolutionLayer(layer, self[at + 2]) for at, layer in convolutions])
+        self._layers = [ConvolutionLayer(layer, self[at + 2]) for at, layer in convolutions]
         self._trained = list(self.parameters())
+        self._idle: dict[tuple[tuple[int, ...], bool], FeaturePass] = {}
+        """The passes that hold no batch at present."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        goes_back = torch.is_grad_enabled()
-        logits: torch.Tensor = _Logits.apply(x, self._passes, self.training, goes_back, *self._trained)
-        return logits
+        kind = tuple(x.shape), self.training
+        taken = self._idle.pop(kind, None) or FeaturePass(self._layers, *kind)
+        features = torch.from_numpy(taken.forward(x.numpy()))
+        if torch.is_grad_enabled():
+            logits: torch.Tensor = _Logits.apply(features, taken, self._keep, *self._trained)
+            return logits
+        self._keep(taken)
+        return nn.functional.linear(features, *self._trained[-2:])
 
     def train(self, mode: bool = True) -> Self:
         """No layer reads its own flag here, and setting them all twice an epoch shows in a small run."""
         self.training = mode
         return self
 
-
-class _Passes:
-    """The passes that hold no batch at present, by the shape of batch that they take."""
-
-    def __init__(self, layers: Sequence[ConvolutionLayer]) -> None:
-        self._layers = layers
-        self._idle: dict[tuple[torch.Size, bool], FeaturePass] = {}
-
-    def take(self, shape: torch.Size, training: bool) -> FeaturePass:
-        return self._idle.pop((shape, training), None) or FeaturePass(self._layers, shape, training)
-
-    def give_back(self, idle: FeaturePass, shape: torch.Size, training: bool) -> None:
-        samples, _, height, width = shape
+    def _keep(self, idle: FeaturePass) -> None:
+        samples, _, height, width = idle.shape
         if samples * height * width <= _MOST_KEPT_PIXELS:
-            self._idle[shape, training] = idle
+            self._idle[idle.shape, idle.training] = idle
 
 
 class _Logits(torch.autograd.Function):
-    """The whole network as one step of autograd. The last two parameters are the head's weight and bias."""
+    """The head, and all the way back as one step of autograd. The last two parameters are the head's."""
 
     @staticmethod
     def forward(
-        ctx: Any, x: torch.Tensor, passes: _Passes, training: bool, goes_back: bool, *parameters: Any
+        ctx: Any, features: torch.Tensor, taken: FeaturePass, keep: Any, *parameters: Any
     ) -> torch.Tensor:
-        taken = passes.take(x.shape, training)
-        features = torch.from_numpy(taken.forward(x.numpy()))
-        if goes_back:
-            ctx.held = [passes, taken, (x.shape, training), features, parameters[-2]]
-        else:
-            passes.give_back(taken, x.shape, training)
-        return nn.functional.linear(features, *parameters[-2:])
+        weight, bias = parameters[-2:]
+        ctx.held = features, taken, keep, weight
+        return nn.functional.linear(features, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, of_logits: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        passes, taken, key, features, head = ctx.held
+        features, taken, keep, weight = ctx.held
         del ctx.held
-        of_layers = taken.backward((of_logits @ head).numpy())
-        passes.give_back(taken, *key)
-        of_head = of_logits.T @ features, of_logits.sum(0)
-        return None, None, None, None, *map(torch.from_numpy, of_layers), *of_head
+        of_layers = taken.backward((of_logits @ weight).numpy())
+        keep(taken)
+        return None, None, None, *map(torch.from_numpy, of_layers), of_logits.T @ features, of_logits.sum(0)

@@ -65,7 +65,8 @@ class _Step(NamedTuple):
 class FeaturePass:
     """The way from images of one shape to the head's input, and back. It holds one batch at a time."""
 
-    def __init__(self, layers: Sequence[ConvolutionLayer], shape: Sequence[int], training: bool) -> None:
+    def __init__(self, layers: Sequence[ConvolutionLayer], shape: tuple[int, ...], training: bool) -> None:
+        self.shape, self.training = shape, training
         samples, _, height, width = shape
         first = FirstConvolution(height, width, samples, layers[0].weights)
         later = [
@@ -77,7 +78,7 @@ class FeaturePass:
         self._area = np.float32((height // shrink) * (width // shrink))
         # The convolutions share it, so that each finds it in the cache.
         self._room = empty(max(each.room for each in later))
-        self._images, self._training = first.images.transpose(0, 3, 1, 2), training
+        self._images = first.images.transpose(0, 3, 1, 2)
 
         convolutions: list[Any] = [first, *later]
         targets = [*((each.padded, (1, samples)) for each in later), (self._last, (0, 0))]
@@ -111,7 +112,7 @@ class FeaturePass:
                 yield from convolution.forward()
             else:
                 yield from convolution.forward(self._room)
-            yield from layer.normalisation(pooled, self._training, norm)
+            yield from layer.normalisation(pooled, self.training, norm)
             yield activate, (*pooled, norm, _rows(target), corner)
 
     def _backward_calls(self) -> Iterator[Call]:
@@ -119,7 +120,7 @@ class FeaturePass:
         for layer, convolution, pooled, norm, _, corner in reversed(self._steps):
             of_weights, of_norm = empty(layer.weights.shape), empty((2, layer.channels))
             self._gradients[:0] = [of_weights.transpose(_AS_TORCH), *(of_norm if layer.norm else of_norm[1:])]
-            from_batch = self._training and layer.norm is not None
+            from_batch = self.training and layer.norm is not None
             yield activate_backward, (*pooled, norm, _rows(of_target), corner, from_batch, of_norm)
             # What only fills up the tiles has no gradient.
             fillers = pooled.x[pooled.height :], pooled.x[:, pooled.entries :]
