@@ -81,19 +81,18 @@ def _edit(step: Edit, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> N
 
 def _roll(step: Roll, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
     """Moves each sample as one stretch of memory, which is fastest, then mends the columns that wrap."""
-    from augworth.render.kernels import copy_columns
+    from augworth.render.kernels import wrap_rows
 
-    length = out.shape[2] * out.shape[3]
-    shifts = step.shift * out.shape[3]
+    width, channels = out.shape[2:]
     sources, targets = data.reshape(len(data), -1), out.reshape(len(out), -1)
-    for row, right, target in zip(index.tolist(), shifts.tolist(), targets, strict=True):
-        source, left = sources[row], length - right
-        if right <= left:
-            target[right:] = source[: len(source) - right]
-            copy_columns(source, left, target, 0, right, length)
+    for row, right, target in zip(index.tolist(), step.shift.tolist(), targets, strict=True):
+        # The shorter way round leaves less to mend.
+        source, shift = sources[row], channels * (right if 2 * right <= width else right - width)
+        if shift >= 0:
+            target[shift:] = source[: len(source) - shift]
         else:
-            target[:-left] = source[left:]
-            copy_columns(source, 0, target, right, left, length)
+            target[:shift] = source[-shift:]
+        wrap_rows(source, target, shift, width * channels)
 
 
 def _time_warp(step: TimeWarp, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:

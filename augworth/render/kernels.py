@@ -55,15 +55,20 @@ def mix(
 
 
 @kernel
-def copy_columns(
-    source: np.ndarray, start: int, target: np.ndarray, landing: int, count: int, length: int
-) -> None:
-    """`copy` for each row of one flattened sample, whose rows are `length` long.
+def wrap_rows(source: np.ndarray, target: np.ndarray, shift: int, length: int) -> None:
+    """`target` is the flattened `source` moved by `shift`. Put what each row pushed into its neighbour back.
 
-    It starts at the last row: just after a copy of the sample, that end is the one still in the cache.
+    Taken from that neighbour, and not from `source`, it takes half the cache lines. Rows are `length` long.
     """
-    for row_start in range(len(source) - length, -1, -length):
-        copy(source, row_start + start, target, row_start + landing, count)
+    last = len(source) - length
+    if shift >= 0:
+        for start in range(0, last, length):
+            copy(target, start + length, target, start, shift)
+        copy(source, len(source) - shift, target, last, shift)
+    else:
+        for end in range(len(source), length, -length):
+            copy(target, end - length + shift, target, end + shift, -shift)
+        copy(source, 0, target, length + shift, -shift)
 
 
 @kernel
