@@ -166,7 +166,7 @@ class Dataset(Settings):
         training = [sample for sample in contents.samples if sample.split == "train"]
 
         def held_out() -> list[str]:
-            units = whole.units([sample.source for sample in training], workspace)
+            units = whole.inner_units([sample.source for sample in training], workspace)
             folds = deal_folds(training, spec["inner"]["folds"], 0, units)
             # With fewer groups than folds, some are held out twice.
             wanted = spec["inner"]["fold"] % len(set(folds.values()))
@@ -181,6 +181,10 @@ class Dataset(Settings):
     def units(self, sources: list[str], workspace: Workspace) -> dict[str, str]:
         """By source, what must stay on one side of a split."""
         return self.groups(sources)
+
+    def inner_units(self, training: list[str], workspace: Workspace) -> dict[str, str]:
+        """The same for the folds that are made of a training split."""
+        return self.units(training, workspace)
 
     def may_skip(self) -> bool:
         """Whether unreadable samples are left out instead of stopping prepare."""

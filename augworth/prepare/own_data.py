@@ -86,6 +86,17 @@ class OwnData(Dataset):
         listing = self.checked_listing()
         return join_units(listing.groups, self.copies(listing, workspace))
 
+    def inner_units(self, training: list[str], workspace: Workspace) -> dict[str, str]:
+        """Official folds stay whole, as they often stand for groups that nothing else names."""
+        units, given = self.units(training, workspace), self.checked_listing().folds
+        if not given:
+            return units
+        # Copies in several folds go with the first of them.
+        fold_of = {units.get(source, source): given[source] for source in sorted(training, reverse=True)}
+        if len(set(fold_of.values())) < 2:
+            return units
+        return {source: str(fold_of[units.get(source, source)]) for source in training}
+
     def whereabouts(self) -> list[str]:
         """What, beside the keys, decides which files they refer to."""
         return [str(Path.cwd())]

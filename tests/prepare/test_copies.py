@@ -171,6 +171,21 @@ def test_copies_across_official_folds_are_marked(build_all, tmp_path):
     assert [marked(fold, "test") for fold in build_all(keys)] == [{"0.png"}, {"7.png"}]
 
 
+@pytest.mark.parametrize(("official", "sizes"), [(5, [4, 4, 3, 5]), (3, [3, 3, 5, 5]), (2, [1, 1, 1, 1])])
+def test_inner_folds_part_neither_official_folds_nor_copies(build_all, tmp_path, official, sizes):
+    last = 4 * official - 1
+    images = {f"{n:02}.png": photograph(4 if n == last and official > 2 else n) for n in range(last + 1)}
+    keys = write(tmp_path / "data", images, labels="list.csv", inner_folds=4)
+    rows = [f"{n:02}.png,{'ab'[n % 2 and (n != last or official == 2)]},{n // 4}" for n in range(last + 1)]
+    (tmp_path / "data/list.csv").write_text("\n".join(["path,label,fold", *rows]))
+    held_out = [{int(source[:2]) for source in fold.sources("test")} for fold in build_all(keys)]
+    assert sorted(map(len, held_out)) == sorted(sizes)
+    assert set().union(*held_out) == set(range(4, last + 1))
+    if official > 2:
+        assert {4, 5, 6, 7, last} in held_out
+        assert all(len({n // 4 for n in each - {last}}) == 1 for each in held_out)
+
+
 def test_equal_clips_stay_on_one_side(build_all, tmp_path):
     files = {f"{'ab'[n % 2]}/{n} {copy}.wav": trees.clip(n % 2, n, 0.1) for n in range(10) for copy in "xy"}
     for fold in build_all({"type": "audio_folder", "path": trees.write_files(tmp_path / "data", files)}):
