@@ -20,6 +20,10 @@ SECTION = "augworth"
 
 
 class _Loader(yaml.CSafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Each value is finished before it is used, so that one that holds itself is an error."""
+        return self.construct_object(node, deep=True)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """YAML would let the last of two equal keys win in silence."""
         seen = set()

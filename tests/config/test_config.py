@@ -53,6 +53,7 @@ def load(tmp_path, monkeypatch):
         (STUDY.replace("mine", "../up") % "", "use another name"),
         ("run: toy\nrun: digits", "`run` is given twice"),
         ("studies:\n\tmine: {}", "indented with spaces"),
+        ("augmentations: {mine: &again [one_of: *again]}", "recursive"),
         ("- toy", "must hold keys"),
     ],
 )
