@@ -100,7 +100,9 @@ def _to_the_verdicts(scratch: Path, title: str, config: dict[str, Any]) -> Row:
         f"; the script's time is one seed's, scaled to {VERDICT_SEEDS}{_accuracies(folder, runs)}"
         f"; {len(both) - len(differing)} of {len(both)} verdicts are those of {VERDICT_SEEDS} fixed seeds"
     )
+    primary = both[both.primary_x]
     note += "".join(f", {count} {change}" for change, count in Counter(differing).items())
+    note += f"; of the primary verdicts, {(primary.verdict_x == primary.verdict_y).sum()} of {len(primary)}"
     return Row(title, VERDICT_TARGET, {OURS: [3600 / seconds], "the script": [3600 / script]}, note=note)
 
 
