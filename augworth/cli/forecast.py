@@ -12,7 +12,8 @@ from augworth.jobs.forecast import Cost, Forecaster
 from augworth.jobs.forecast.waiting import wall_seconds
 from augworth.jobs.schedule import Schedule
 from augworth.plan.gpus import try_gpus
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.plan.pools import free_bytes
 from augworth.text import duration
 

@@ -9,7 +9,8 @@ from augworth.errors import AugworthError
 from augworth.jobs import local
 from augworth.jobs.forecast import Forecaster
 from augworth.jobs.schedule import Schedule
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.prepare.memo import recall, remember
 from augworth.search.trials import split_budget
 from augworth.store.identity import digest

@@ -27,7 +27,8 @@ from augworth.jobs.workflow_config import config_reader
 from augworth.plan.cost import aggregate_mb
 from augworth.plan.description import DESCRIPTION_FILE, study_folder
 from augworth.plan.gpus import SLOTS_PER_GPU
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.plan.selection import select
 from augworth.report import answer
 from augworth.shipping import SNAKEFILE

@@ -10,7 +10,7 @@ from augworth.analyse.findings import analyse
 from augworth.analyse.load import ArmKey
 from augworth.report.amounts import how_many_sentence, sweep_sentence
 from augworth.report.build import aggregate_study
-from augworth.report.figures import charts
+from augworth.report.figures import against_k
 from augworth.report.figures.sweeps import gain_against_value
 from augworth.report.tables import tables
 from augworth.store.records import ProbeRecord, RunRecord, read_record, write_record
@@ -77,7 +77,7 @@ def test_the_planted_k_is_found_with_or_without_mrr(tmp_path, mrr):
     sentence = how_many_sentence(study[0], *how_many(study[0]))
     assert sentence.startswith("For a, 4 variants a sample are enough to come within 1.5 points of")
     assert "2 variants a sample are too few. From 4 to 8, the average further variant adds" in sentence
-    rings = [line for line in charts.gain_against_k(study).axes[0].lines if line.get_fillstyle() == "none"]
+    rings = [line for line in against_k.gain_against_k(study).axes[0].lines if line.get_fillstyle() == "none"]
     assert [each.get_xydata().tolist() for each in rings] == [[[2, step["gain"]]]]
 
 

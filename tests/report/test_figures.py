@@ -8,7 +8,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from augworth.analyse.findings import analyse
-from augworth.report.figures import charts, points
+from augworth.report.figures import against_k, curves, points
 from augworth.report.figures.catalogue import file_stem
 from augworth.report.figures.contact_sheet import contact_sheet
 from augworth.report.figures.font import WHOLE
@@ -40,7 +40,7 @@ def test_boundaries_are_in_the_papers_order(toy):
 
 def test_marks_are_the_tables_values_in_the_outlines_colours(toy):
     with styled():
-        axes = charts.score_against_k(
+        axes = against_k.score_against_k(
             analyse(toy.model_copy(update={"colours": {"good": 2, "bad": 0}}))
         ).axes[1]
     moons = (
@@ -54,7 +54,7 @@ def test_marks_are_the_tables_values_in_the_outlines_colours(toy):
 def test_small_and_huge_worths_can_both_be_read(tmp_path):
     world = World(gains={"a": (1, 1), "b": (-12, -12.38)}, epochs=100, seeds=3)
     with styled():
-        (axes,) = charts.worth_against_k(analyse(write_study(tmp_path, world))).axes
+        (axes,) = against_k.worth_against_k(analyse(write_study(tmp_path, world))).axes
     to_axes = axes.transData + axes.transAxes.inverted()
     huge, zero, small = to_axes.transform([(0, -1238), (0, 0), (0, 0.01)])[:, 1]
     assert 0 < huge < zero < small - 0.05 < 1
@@ -62,7 +62,7 @@ def test_small_and_huge_worths_can_both_be_read(tmp_path):
 
 def test_names_stay_text_and_the_same_records_give_the_same_files(hostile, tmp_path):
     with styled():
-        figure = charts.air_against_k(analyse(hostile))
+        figure = against_k.air_against_k(analyse(hostile))
         save(figure, tmp_path / "air")
     assert [text.get_text() for text in figure.legends[0].get_texts()] == [f"{HOSTILE[0]} †", *HOSTILE[1:3]]
     assert not any(text.get_parse_math() for text in texts(figure))
@@ -135,5 +135,5 @@ def test_a_loss_of_zero_throughout_one_panel_keeps_the_others_scale(tmp_path):
         for run in runs.values():
             run.losses["original"][:] = 0
     with styled():
-        figure = charts.loss_curves(findings)
+        figure = curves.loss_curves(findings)
     assert [each.get_ylim() for each in figure.axes] == [pytest.approx((0.2 / 1.15, 3.2 * 1.15))] * 4

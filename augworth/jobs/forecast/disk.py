@@ -11,7 +11,7 @@ from augworth.draw.op import Op, OpContext
 from augworth.draw.sound.planning import recordings_of
 from augworth.evaluate import sizes
 from augworth.plan.arms import SurveyedDataset
-from augworth.plan.plan import PendingRun, PlannedStudy
+from augworth.plan.planned import PendingRun, PlannedStudy
 from augworth.plan.pools import PoolSize
 from augworth.pool.layout import PREVIEW_SAMPLES, PREVIEW_VARIANTS, PoolTask, pixel_bytes
 from augworth.prepare.contents import UnreadableError

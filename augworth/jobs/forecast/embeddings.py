@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from augworth.plan import cost
 from augworth.plan.arms import Arm
-from augworth.plan.plan import PendingRun
+from augworth.plan.planned import PendingRun
 from augworth.render.spec import AugmentationSpec
 
 

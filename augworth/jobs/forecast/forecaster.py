@@ -12,7 +12,7 @@ from augworth.jobs.job import CollectWork, HeldOutWork, Job, PoolWork, PrepareWo
 from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm
 from augworth.plan.cost import Pace
-from augworth.plan.plan import PendingRun, PlannedStudy
+from augworth.plan.planned import PendingRun, PlannedStudy
 from augworth.pool.layout import PoolTask
 from augworth.prepare.decode.audio import AudioKeys
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from augworth.analyse.looks import look_seeds
 from augworth.config.schema import Study
 from augworth.plan.arms import Arm
-from augworth.plan.plan import PendingRun, PlannedStudy
+from augworth.plan.planned import PendingRun, PlannedStudy
 from augworth.search.trials import SEARCH_FOLDS, split_budget
 from augworth.train.spec import ProbeTask
 

@@ -13,7 +13,7 @@ from augworth.jobs.forecast.paces import Paces
 from augworth.plan import cost
 from augworth.plan.arms import Arm
 from augworth.plan.cost import Pace
-from augworth.plan.plan import PendingRun
+from augworth.plan.planned import PendingRun
 from augworth.plan.pools import PoolSize
 from augworth.pool.layout import PoolTask, pixel_bytes
 from augworth.prepare.variants.pixels import decoded_folder

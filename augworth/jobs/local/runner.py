@@ -22,7 +22,8 @@ from augworth.jobs.schedule import Schedule
 from augworth.jobs.tables import study_lock
 from augworth.plan.cost import MB
 from augworth.plan.gpus import SLOTS_PER_GPU
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.store.code import is_users_module
 
 _JOBS_PER_CORE, _SHORTEST_JOB_SECONDS = 12, 0.1

@@ -12,7 +12,8 @@ from augworth.jobs.schedule.runs import RunJobs, lrr_runs
 from augworth.jobs.schedule.stores import StoreJobs
 from augworth.jobs.tables import describe
 from augworth.plan.description import StudyDescription, read_contents
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.plan.pools import PoolBudget
 
 

@@ -10,7 +10,8 @@ from augworth.jobs.job import (
     job_file,
 )
 from augworth.plan.gpus import try_gpus
-from augworth.plan.plan import Plan, PlannedStudy
+from augworth.plan.plan import Plan
+from augworth.plan.planned import PlannedStudy
 from augworth.store.identity import digest
 
 # Rules by rising priority: the longest chain goes first, or its end would run alone.

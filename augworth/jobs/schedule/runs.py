@@ -17,7 +17,7 @@ from augworth.jobs.schedule.graph import JobGraph, part_suffix
 from augworth.jobs.schedule.stores import StoreJobs
 from augworth.plan import cost
 from augworth.plan.arms import Arm
-from augworth.plan.plan import PendingRun, PlannedStudy
+from augworth.plan.planned import PendingRun, PlannedStudy
 from augworth.plan.pools import PoolBudget
 from augworth.pool.layout import PoolTask
 from augworth.text import counted

@@ -16,7 +16,7 @@ from augworth.jobs.packing import parts_of
 from augworth.jobs.schedule.graph import JobGraph, part_suffix
 from augworth.plan import cost
 from augworth.plan.arms import SurveyedDataset
-from augworth.plan.plan import PlannedStudy
+from augworth.plan.planned import PlannedStudy
 from augworth.store.base import complete_marker
 from augworth.text import listed
 

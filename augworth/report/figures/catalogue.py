@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from augworth.analyse.answers.sweeps import sweeps_of
 from augworth.analyse.findings import Findings
 from augworth.report.document import Picture
-from augworth.report.figures import charts, points
+from augworth.report.figures import against_k, curves, points
+from augworth.report.figures.classes import MOST_CLASSES, class_gains
 from augworth.report.figures.contact_sheet import contact_sheet
 from augworth.report.figures.forest import forest_plot
 from augworth.report.figures.style import save, styled
@@ -74,33 +75,33 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
             f"Test {metric} against k. A bar is the 95% interval of the paired gain: read it "
             "against the baseline's line."
         )
-        yield CaptionedFigure("accuracy", (), charts.score_against_k(study), caption + hollow)
+        yield CaptionedFigure("accuracy", (), against_k.score_against_k(study), caption + hollow)
         caption = (
             "Gain against the variants per sample, with 95% intervals. A ring marks the smallest number that is "
             "shown to be enough."
         )
-        yield CaptionedFigure("how_many", (), charts.gain_against_k(study), caption + hollow)
+        yield CaptionedFigure("how_many", (), against_k.gain_against_k(study), caption + hollow)
         caption = (
             "AW on the test split, with 95% intervals. The scale is linear within ±0.01, logarithmic beyond."
         )
-        yield CaptionedFigure("worth", (), charts.worth_against_k(study), caption + hollow)
+        yield CaptionedFigure("worth", (), against_k.worth_against_k(study), caption + hollow)
         caption = (
             "AIR: the share of test samples whose prediction changes under a fresh variant, with 95% "
             "intervals over seeds. On the left is the baseline model under each augmentation."
         )
         if any(each.mixing for each in study):
             caption += " † Mixing ops have a floor, and do not compare with the others."
-        yield CaptionedFigure("air", (), charts.air_against_k(study), caption + hollow)
+        yield CaptionedFigure("air", (), against_k.air_against_k(study), caption + hollow)
         caption = (
             "The linearity gap less the baseline's, at equal mean confidence, with 95% intervals over seeds. "
             "Lower is more linear."
         )
-        yield CaptionedFigure("linearity", (), charts.linearity_against_k(study), caption + hollow)
+        yield CaptionedFigure("linearity", (), against_k.linearity_against_k(study), caption + hollow)
     caption = (
         "The baseline on more and on fewer real samples, with 95% intervals over seeds. A coloured mark is "
         "where the curve matches an augmentation's most random arm; extrapolated ones are left out."
     )
-    yield CaptionedFigure("learning_curve", (), charts.learning_curves(study), caption)
+    yield CaptionedFigure("learning_curve", (), curves.learning_curves(study), caption)
     caption = (
         "Decision boundaries of seed 0, with its training points. The colour is that of the predicted class, "
         "and fades as the model grows unsure."
@@ -117,11 +118,11 @@ def _charts(study: list[Findings]) -> Iterator[CaptionedFigure]:
                 "sweep", (*about, found.sweep.name), gain_against_value(each, found), caption
             )
         caption = f"Mean loss over seeds{where(each)}, in eval mode on a fixed subset of the training data."
-        yield CaptionedFigure("loss", about, charts.loss_curves(each), caption)
+        yield CaptionedFigure("loss", about, curves.loss_curves(each), caption)
         caption = f"Gain per class{where(each)}, on the {each.experiment.split} split. A dot marks a verdict."
-        if each.experiment.facts and len(each.experiment.facts[0].classes) > charts.MOST_CLASSES:
-            caption += f" These are the {charts.MOST_CLASSES} classes with the lowest gain under any arm."
-        yield CaptionedFigure("classes", about, charts.class_gains(each), caption)
+        if each.experiment.facts and len(each.experiment.facts[0].classes) > MOST_CLASSES:
+            caption += f" These are the {MOST_CLASSES} classes with the lowest gain under any arm."
+        yield CaptionedFigure("classes", about, class_gains(each), caption)
 
 
 def _variants(study: list[Findings]) -> Iterator[CaptionedFigure]:
