@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 
 def _seconds(source: Path, folder: Path) -> dict[str, float]:
     """Of a whole call by the augworth in `source`, and of the training of a `digits` run in it."""
-    with patch.dict(os.environ, PYTHONPATH=str(source)):
+    with patch.dict(os.environ, PYTHONPATH=str(source), NUMBA_CACHE_DIR=str(folder.parent / "compiled")):
         timed(folder.parent, "augworth", "init", folder)
         whole = timed(folder, "snakemake", "--cores", "all", "--config", "device=cpu")
     runs = pd.read_csv(folder / "results" / "studies" / "digits" / "runs.csv")
@@ -27,7 +27,7 @@ def _seconds(source: Path, folder: Path) -> dict[str, float]:
 
 
 def show(bench: Bench) -> None:
-    """Both run on the same libraries. The first round includes whatever either has yet to compile."""
+    """Both run on the same libraries. In the first round both compile their loops, as on a new machine."""
     (earlier := bench.scratch / RELEASE).mkdir()
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True).stdout
     subprocess.run(["tar", "-x"], cwd=earlier, input=archive, check=True)
