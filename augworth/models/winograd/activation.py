@@ -82,6 +82,7 @@ def activate_backward(
                 gradient[y, place, c] = passed
     for channel in range(channels):
         of_weight[channel] *= norm[INVERSE_DEVIATION, channel]
+        out[0, channel], out[1, channel] = of_weight[channel], of_bias[channel]
         if batch:
             slope[channel] = of_weight[channel] * norm[INVERSE_DEVIATION, channel] / (height * entries)
             offset[channel] = of_bias[channel] / (height * entries)
@@ -92,4 +93,3 @@ def activate_backward(
                 c = uint64(channel)
                 through_norm = slope[c] * (x[uint64(row), uint64(at), c] - norm[MEAN, c]) + offset[c]
                 x[uint64(row), uint64(at), c] = (gradient[y, place, c] - through_norm) * norm[SCALE, c]
-    out[0], out[1] = of_weight, of_bias
