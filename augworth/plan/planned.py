@@ -7,11 +7,7 @@ from functools import cached_property
 from augworth.analyse.study import StudyOutline
 from augworth.plan.arms import Arm, SurveyedDataset
 from augworth.plan.cost import Pace, guessed_pace, probe_seconds, run_seconds
-from augworth.plan.description import (
-    DESCRIPTION_FILE,
-    StudyDescription,
-    read_stamp,
-)
+from augworth.plan.description import DESCRIPTION_FILE, StudyDescription, read_stamp
 from augworth.plan.engines import Engine
 from augworth.train.spec import ProbeTask
 

@@ -2,10 +2,7 @@
 
 import itertools
 
-from augworth.jobs.job import (
-    CollectWork,
-    Job,
-)
+from augworth.jobs.job import CollectWork, Job
 from augworth.jobs.packing import JobLength, job_length
 from augworth.jobs.schedule.graph import JobGraph, cost_class
 from augworth.jobs.schedule.runs import RunJobs, lrr_runs

@@ -4,11 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from augworth.jobs.job import (
-    Job,
-    Work,
-    job_file,
-)
+from augworth.jobs.job import Job, Work, job_file
 from augworth.plan.gpus import try_gpus
 from augworth.plan.plan import Plan
 from augworth.plan.planned import PlannedStudy

@@ -8,10 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from augworth.draw.ops.custom import uses_gpu
-from augworth.jobs.job import (
-    PoolWork,
-    TrainWork,
-)
+from augworth.jobs.job import PoolWork, TrainWork
 from augworth.jobs.packing import JobLength, parts_of
 from augworth.jobs.schedule.graph import JobGraph, part_suffix
 from augworth.jobs.schedule.stores import StoreJobs

@@ -5,13 +5,7 @@ from typing import Any
 
 from augworth.draw.ops.custom import uses_gpu
 from augworth.draw.sound.planning import is_prepared, waveform_ops
-from augworth.jobs.job import (
-    DownloadWork,
-    HeldOutWork,
-    PrepareWork,
-    StoreTask,
-    TrialWork,
-)
+from augworth.jobs.job import DownloadWork, HeldOutWork, PrepareWork, StoreTask, TrialWork
 from augworth.jobs.packing import parts_of
 from augworth.jobs.schedule.graph import JobGraph, part_suffix
 from augworth.plan import cost

@@ -22,10 +22,7 @@ from augworth.report.figures.axes import (
     point_of,
     study_key,
 )
-from augworth.report.figures.style import (
-    BASELINE_LINE,
-    INK,
-)
+from augworth.report.figures.style import BASELINE_LINE, INK
 from augworth.report.wording import gain_label, lacking
 
 RING: dict[str, Any] = {"color": INK, "linestyle": "", "marker": "o", "markersize": 10, "fillstyle": "none"}

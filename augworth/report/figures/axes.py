@@ -9,12 +9,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 
 from augworth.analyse.findings import Findings
 from augworth.analyse.intervals import Estimate
-from augworth.report.figures.style import (
-    Key,
-    look,
-    panels,
-    short,
-)
+from augworth.report.figures.style import Key, look, panels, short
 from augworth.report.wording import metric_name, minus
 
 Point = tuple[float, float, float]

@@ -5,12 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from augworth.analyse.findings import Findings
-from augworth.report.figures.style import (
-    CHARACTER_INCHES,
-    INK,
-    panels,
-    short,
-)
+from augworth.report.figures.style import CHARACTER_INCHES, INK, panels, short
 
 MOST_CLASSES = 20
 

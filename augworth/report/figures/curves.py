@@ -17,13 +17,7 @@ from augworth.report.figures.axes import (
     point_of,
     study_key,
 )
-from augworth.report.figures.style import (
-    BASELINE_LINE,
-    FAINT,
-    INK,
-    panels,
-    short,
-)
+from augworth.report.figures.style import BASELINE_LINE, FAINT, INK, panels, short
 
 
 def learning_curves(study: list[Findings]) -> Figure | None:
