@@ -23,9 +23,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
 
 
-def peak_mb(folder: Path, *arguments: str) -> float:
+def peak_mb(folder: Path, *arguments: str, module: str = "augworth") -> float:
     """From a small process in between, as a child's peak starts at its parent's."""
-    command = [sys.executable, "-c", _PEAK, sys.executable, "-m", "augworth", *arguments]
+    command = [sys.executable, "-c", _PEAK, sys.executable, "-m", module, *arguments]
     return int(subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout) / 1e6
 
 
