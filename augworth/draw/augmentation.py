@@ -16,6 +16,9 @@ from augworth.store.block_cache import groups
 ALGORITHM_VERSION = 1
 """Raise it with any change to what draws or renderers give; all that depends on them is then redone."""
 
+_CACHED_DRAWS = 1024
+"""Fewer take hardly less time, as each NumPy call has a cost of its own."""
+
 
 def mixes(ops: Sequence[Op]) -> bool:
     """Whether any of the ops takes a partner."""
@@ -59,7 +62,7 @@ class Augmentation:
         )
         self.mixes = mixes(ops)
         self._stream = (seed, purpose, samples.split)
-        self._last_variant: tuple[int, Draws] = (-1, {})
+        self._last_group: tuple[int, Draws] = (-1, {})
         self._keeps_margin = any(map(takes_margin, calls(ops)))
         self._placed = list(self._in_order())
         # A stream of keys for each op's parameters, then one for each position's coin.
@@ -89,18 +92,21 @@ class Augmentation:
             draws["partner"] = np.where(mixed, self._partners(variants, rows), rows).astype(np.int32)
         return draws
 
-    def draw_variant(self, variant: int) -> Draws:
-        """The draws of one variant of all samples. The last one asked for is kept."""
-        kept, draws = self._last_variant
-        if kept != variant:
-            rows = np.arange(len(self.samples))
-            draws = self.draw(np.full_like(rows, variant), rows)
-            self._last_variant = variant, draws
-        return draws
-
     def draw_cached(self, variants: np.ndarray, rows: np.ndarray) -> Draws:
-        """As `draw` where all `variants` are the same, and faster for going through one block by block."""
-        return {name: values[rows] for name, values in self.draw_variant(int(variants[0])).items()}
+        """As `draw` where all `variants` are the same, and faster for going through them in order, block by block.
+
+        It draws that variant of all samples, with its neighbours if the samples are few, and keeps the draws.
+        """
+        count = len(self.samples)
+        together = max(_CACHED_DRAWS // count, 1)
+        group, within = divmod(int(variants[0]), together)
+        kept, draws = self._last_group
+        if kept != group:
+            offsets, all_rows = np.divmod(np.arange(together * count), count)
+            draws = self.draw(group * together + offsets, all_rows)
+            self._last_group = group, draws
+        positions = within * count + rows
+        return {name: values[positions] for name, values in draws.items()}
 
     def lower(self, draws: Draws) -> tuple[list[Primitive], list[Primitive]]:
         """The folded steps before the mix, which the partner takes too, and those from the mix on."""

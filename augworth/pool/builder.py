@@ -176,10 +176,11 @@ class PoolBuilder:
         if array.name in ("label", "source"):
             return self._samples.labels if array.name == "label" else self._samples.sources
         variant, draws_of = index[0], self._augmentation.draw_cached
-        if array.name in self.attributes.draws:
-            return self._augmentation.draw_variant(variant)[array.name][None]
         rows = self._samples.block_rows(index[1]) if array.name == "x" else np.arange(array.shape[1])
-        rendered = self._maker.variants(np.full_like(rows, variant), rows, draws_of)
+        variants = np.full_like(rows, variant)
+        if array.name in self.attributes.draws:
+            return draws_of(variants, rows)[array.name][None]
+        rendered = self._maker.variants(variants, rows, draws_of)
         return self._renderer.block_cache.to_host(rendered.x)[None]
 
     def _has_room(self) -> bool:

@@ -22,6 +22,17 @@ def draw(base, ops, variants=None, seed=0, purpose="train"):
     return augmentation.draw(variants, rows) | {"row": rows, "variant": variants}
 
 
+@pytest.mark.parametrize("samples", [2, 37, 600])
+def test_cached_draws_are_the_fresh_ones_in_any_order(bases, samples):
+    ops = [{"one_of": ["rotate", "cutout"]}, "color_jitter", {"mixup": {"p": 0.5}}]
+    augmentation = bind(bases(train=samples, block=16), ops, Renderer("cpu"), 0, "train")
+    random = np.random.default_rng(samples)
+    for variant in [0, 1, 26, 27, 28, 1, *random.integers(2000, size=10)]:
+        rows = random.integers(samples, size=5)
+        variants = np.full_like(rows, variant)
+        np.testing.assert_equal(augmentation.draw_cached(variants, rows), augmentation.draw(variants, rows))
+
+
 def test_words_are_the_published_splitmix64_sequence():
     expected = [6457827717110365317, 3203168211198807973, 9817491932198370423]
     assert words(np.array([1234567], np.uint64), 3)[0].tolist() == expected
