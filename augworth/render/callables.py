@@ -91,10 +91,11 @@ def _task_length(ops: list[Call], samples: int, sample_bytes: int, workers: int)
 
 def _in_worker(ops: list[Call], workers: int, name: str, *arguments: Any) -> Any:
     """The result of the function `name` of `user.worker`."""
-    from joblib.externals.loky import get_reusable_executor
-
     try:
         with _starting:
+            # Under the lock, or a thread would use this subpackage while another still imports the rest of joblib.
+            from joblib.externals.loky import get_reusable_executor
+
             executor = (
                 _gpu_worker(os.environ.get("CUDA_VISIBLE_DEVICES"))
                 if any(op.gpu for op in ops)
