@@ -14,14 +14,13 @@ from augworth.render import callables
 assert "joblib" not in sys.modules
 half_imported, begun_early = threading.Event(), []
 
-class Slow:
-    def find_spec(self, name, *_):
-        if name == "joblib.pool":
-            half_imported.set()
-            time.sleep(0.5)
-            begun_early.extend(callables._in_use)
+def hold_up(event, arguments):
+    if event == "import" and arguments[0] == "joblib.pool":
+        half_imported.set()
+        time.sleep(1)
+        begun_early.extend(callables._in_use)
 
-sys.meta_path.insert(0, Slow())
+sys.addaudithook(hold_up)
 samples = np.zeros((2, 4, 4, 3), np.uint8)
 arguments = Call(path="numpy.flipud"), samples, samples.shape[1:]
 with ThreadPoolExecutor(2) as threads:
