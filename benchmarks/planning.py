@@ -1,6 +1,7 @@
 """What a call costs before it trains anything, on large data."""
 
 import shutil
+import time
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from augworth.prepare.fingerprint import SETTLE_SECONDS
 from benchmarks.bench import Bench
 from benchmarks.scaling import peak_mb
 from benchmarks.studies import project, timed
@@ -41,6 +43,8 @@ def _large_archive(folder: Path) -> Path:
     folder.mkdir()
     x = np.random.default_rng(0).integers(256, size=ARRAY_SHAPE, dtype=np.uint8)
     np.savez(folder / "data.npz", x=x, y=np.arange(len(x)) % 10)
+    # The hash of a file that has only just been written is not kept.
+    time.sleep(SETTLE_SECONDS)
     return _study(folder, {"type": "arrays", "path": "data.npz"})
 
 

@@ -29,6 +29,10 @@ class JobLength(NamedTuple):
         for _, pack in itertools.groupby(zip(middles, items, strict=True), lambda pair: pair[0] // size):
             yield [item for _, item in pack]
 
+    def for_wide_jobs(self) -> "JobLength":
+        """Each of those fills several cores itself, and starts workers of its own."""
+        return JobLength(max(self.seconds, _SHORTEST_JOB))
+
     def _count(self, seconds: float) -> int:
         if self.at_once == 1:
             return math.ceil(seconds / self.seconds)

@@ -107,6 +107,16 @@ class Invocation:
     def job(self, rule: str, field: str) -> Callable[[Wildcards], Any]:
         return lambda wildcards: getattr(self._job(rule, wildcards), field)
 
+    def priority(self, rule: str) -> Callable[[Wildcards], int]:
+        """Snakemake starts the jobs whose priorities add up to most, so a job's counts for each core that it takes."""
+
+        def of(wildcards: Wildcards) -> int:
+            job = self._job(rule, wildcards)
+            cores = 1 if job.cluster else self._workflow.resource_settings.cores or 1
+            return job.priority * min(job.threads, cores)
+
+        return of
+
     def resources(self, rule: str) -> dict[str, Callable[..., Any]]:
         def slurm(name: str) -> Callable[[Wildcards], Any]:
             return lambda wildcards: self._job(rule, wildcards).slurm_request()[name]

@@ -10,7 +10,7 @@ checkpoint collect_runs:
         runs=call.after("collect_runs", "train_baseline", "train_lrr", "train_mrr"),
     output:
         touch(f"{JOBS}/collect_runs/{{job}}.done"),
-    priority: call.job("collect_runs", "priority")
+    priority: call.priority("collect_runs")
     params:
         summary=call.job("collect_runs", "summary"),
     message:

@@ -12,7 +12,7 @@ rule pool:
         f"{JOBS}/pool/{{job}}.done",
     log:
         f"{LOGS}/pool/{{job}}.log",
-    priority: call.job("pool", "priority")
+    priority: call.priority("pool")
     conda:
         same_environment
     threads: call.job("pool", "threads")

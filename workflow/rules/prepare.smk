@@ -8,7 +8,7 @@ rule download:
         f"{JOBS}/download/{{job}}.done",
     log:
         f"{LOGS}/download/{{job}}.log",
-    priority: call.job("download", "priority")
+    priority: call.priority("download")
     conda:
         same_environment
     threads: call.job("download", "threads")
@@ -35,7 +35,7 @@ rule try_batch:
         f"{JOBS}/try_batch/{{job}}.done",
     log:
         f"{LOGS}/try_batch/{{job}}.log",
-    priority: call.job("try_batch", "priority")
+    priority: call.priority("try_batch")
     conda:
         same_environment
     threads: call.job("try_batch", "threads")
@@ -64,7 +64,7 @@ rule prepare:
         f"{JOBS}/prepare/{{job}}.done",
     log:
         f"{LOGS}/prepare/{{job}}.log",
-    priority: call.job("prepare", "priority")
+    priority: call.priority("prepare")
     conda:
         same_environment
     threads: call.job("prepare", "threads")
@@ -93,7 +93,7 @@ rule find_copies:
         f"{JOBS}/find_copies/{{job}}.done",
     log:
         f"{LOGS}/find_copies/{{job}}.log",
-    priority: call.job("find_copies", "priority")
+    priority: call.priority("find_copies")
     conda:
         same_environment
     threads: call.job("find_copies", "threads")

@@ -16,7 +16,7 @@ rule train_baseline:
         f"{JOBS}/train_baseline/{{job}}.done",
     log:
         f"{LOGS}/train_baseline/{{job}}.log",
-    priority: call.job("train_baseline", "priority")
+    priority: call.priority("train_baseline")
     conda:
         same_environment
     threads: call.job("train_baseline", "threads")
@@ -46,7 +46,7 @@ rule train_lrr:
         f"{JOBS}/train_lrr/{{job}}.done",
     log:
         f"{LOGS}/train_lrr/{{job}}.log",
-    priority: call.job("train_lrr", "priority")
+    priority: call.priority("train_lrr")
     conda:
         same_environment
     threads: call.job("train_lrr", "threads")
@@ -75,7 +75,7 @@ rule train_mrr:
         f"{JOBS}/train_mrr/{{job}}.done",
     log:
         f"{LOGS}/train_mrr/{{job}}.log",
-    priority: call.job("train_mrr", "priority")
+    priority: call.priority("train_mrr")
     conda:
         same_environment
     threads: call.job("train_mrr", "threads")

@@ -54,6 +54,8 @@ class RunJobs:
         length, (device, renderer) = self._length(study), study.engine
         gpu = device == "cuda" and (renderer == "dali" or any(uses_gpu(arm.ops) for arm in study.arms))
         ordered = [largest[path] for path in sorted(largest)]
+        if any(cost.pool_threads(arm) > 1 for arm, _ in ordered):
+            length = length.for_wide_jobs()
         for pack in length.packs(ordered, lambda pool: cost.pool_seconds(*pool)):
             arms, tasks = [arm for arm, _ in pack], [task for _, task in pack]
             seconds = sum(itertools.starmap(cost.pool_seconds, pack))
