@@ -88,10 +88,11 @@ def _roll(step: Roll, data: np.ndarray, index: np.ndarray, out: np.ndarray) -> N
     for row, right, target in zip(index.tolist(), step.shift.tolist(), targets, strict=True):
         # The shorter way round leaves less to mend.
         source, shift = sources[row], channels * (right if 2 * right <= width else right - width)
+        # A memoryview starts its copy sooner than an array does.
         if shift >= 0:
-            target[shift:] = source[: len(source) - shift]
+            target.data[shift:] = source.data[: len(source) - shift]
         else:
-            target[:shift] = source[-shift:]
+            target.data[:shift] = source.data[-shift:]
         wrap_rows(source, target, shift, width * channels)
 
 
