@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 # Starting a job costs a few seconds on a CPU, and several times that on a GPU or in a queue.
 _SHORTEST_JOB, _SHORTEST_SLOW_JOB, _LONGEST_JOB = 30.0, 300.0, 1800.0
 _JOBS_PER_STUDY, _MOST_PARTS = 16, 64
-_START_SECONDS, _SHORTEST_BALANCED_JOB = 1.7, 5.0
+TRAINING_START_SECONDS, _SHORTEST_BALANCED_JOB = 1.7, 5.0
 _IDLE_SHARE = 0.1
 """Of a job's length, what the other cores wait for the last of a wave, on average."""
 
@@ -46,7 +46,7 @@ def job_length(study_seconds: float, *, slow_start: bool, at_once: int = 1) -> J
         shortest = _SHORTEST_SLOW_JOB if slow_start else _SHORTEST_JOB
         return JobLength(min(max(study_seconds / _JOBS_PER_STUDY, shortest), _LONGEST_JOB))
     # At this length starting the jobs costs as much as waiting for the last, so that the sum is least.
-    balanced = math.sqrt(study_seconds * _START_SECONDS / (_IDLE_SHARE * at_once))
+    balanced = math.sqrt(study_seconds * TRAINING_START_SECONDS / (_IDLE_SHARE * at_once))
     return JobLength(min(max(balanced, _SHORTEST_BALANCED_JOB), _LONGEST_JOB), at_once)
 
 

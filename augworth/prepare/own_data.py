@@ -83,12 +83,15 @@ class OwnData(Dataset):
         return self.contents_of(samples, notes)
 
     def units(self, sources: list[str], workspace: Workspace) -> dict[str, str]:
-        listing = self.checked_listing()
+        return self._units_in(self.checked_listing(), workspace)
+
+    def _units_in(self, listing: Listing, workspace: Workspace) -> dict[str, str]:
         return join_units(listing.groups, self.copies(listing, workspace))
 
     def inner_units(self, training: list[str], workspace: Workspace) -> dict[str, str]:
         """Official folds stay whole, as they often stand for groups that nothing else names."""
-        units, given = self.units(training, workspace), self.checked_listing().folds
+        listing = self.checked_listing()
+        units, given = self._units_in(listing, workspace), listing.folds
         if not given:
             return units
         # Copies in several folds go with the first of them.

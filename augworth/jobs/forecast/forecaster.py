@@ -9,6 +9,7 @@ from augworth.jobs.forecast.later import later_rounds, runs_of
 from augworth.jobs.forecast.paces import Paces
 from augworth.jobs.forecast.tally import Tally
 from augworth.jobs.job import CollectWork, HeldOutWork, Job, PoolWork, PrepareWork, TrainWork, TrialWork
+from augworth.jobs.packing import TRAINING_START_SECONDS
 from augworth.jobs.schedule import Schedule
 from augworth.plan.arms import Arm
 from augworth.plan.cost import Pace
@@ -17,7 +18,14 @@ from augworth.pool.layout import PoolTask
 from augworth.prepare.decode.audio import AudioKeys
 
 # What a job takes under Snakemake before it does any work, in imports of the training code.
-_START_UP = {"prepare": 0.7, "pool": 0.7, "train": 1.7, "collect": 3.0, "held_out": 0.6, "trial": 1.2}
+_START_UP = {
+    "prepare": 0.7,
+    "pool": 0.7,
+    "train": TRAINING_START_SECONDS,
+    "collect": 3.0,
+    "held_out": 0.6,
+    "trial": 1.2,
+}
 _FIGURES_PER_ARM = 0.05
 _PLANNING_A_ROUND = 0.5
 _TRIAL_CALLS, _LONGEST_TRIAL = 512, 20

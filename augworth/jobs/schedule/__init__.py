@@ -8,6 +8,7 @@ from augworth.jobs.schedule.graph import JobGraph, cost_class
 from augworth.jobs.schedule.runs import RunJobs, lrr_runs
 from augworth.jobs.schedule.stores import StoreJobs
 from augworth.jobs.tables import describe
+from augworth.plan.cost import train_threads
 from augworth.plan.description import StudyDescription, read_contents
 from augworth.plan.plan import Plan
 from augworth.plan.planned import PlannedStudy
@@ -88,5 +89,5 @@ class Schedule:
         return job_length(
             study.seconds if seconds is None else seconds,
             slow_start=self.plan.on_cluster or study.engine.device == "cuda",
-            at_once=self.cores // max(spec.recipe.threads for spec in specs) if splits_freely else 1,
+            at_once=self.cores // max(map(train_threads, study.arms)) if splits_freely else 1,
         )

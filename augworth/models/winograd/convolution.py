@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augworth.models.winograd.kernels import PATCH, POINTS, TILE, pool, product, transform, unpool
-from augworth.models.winograd.memory import LINE, Call, cut, empty, zeros
+from augworth.models.winograd.memory import LINE, KernelCall, cut, empty, zeros
 
 _SIDE = 3
 _GROUP_FLOATS = 2**17
@@ -34,7 +34,7 @@ class PooledConvolution:
         self.room = sum(tiling.scratch) + 2 * tiling.weights
         """The floats that the calls need for what they pass to each other."""
 
-    def forward(self, room: np.ndarray) -> Iterator[Call]:
+    def forward(self, room: np.ndarray) -> Iterator[KernelCall]:
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after
         inputs, products, outputs, weights = cut(room, *tiling.scratch, tiling.weights)
@@ -46,7 +46,9 @@ class PooledConvolution:
             yield transform("outputs"), (products, group.products, outputs, group.outputs, samples * after)
             yield pool, (outputs, pooled, self._winners, group.pooled, samples * after)
 
-    def backward(self, room: np.ndarray, of_weights: np.ndarray, of_padded: np.ndarray) -> Iterator[Call]:
+    def backward(
+        self, room: np.ndarray, of_weights: np.ndarray, of_padded: np.ndarray
+    ) -> Iterator[KernelCall]:
         """They write the gradient of the weights, and that of `padded`."""
         tiling, padded, pooled = self._tiling, self.padded.ravel(), self.pooled.ravel()
         samples, before, after = tiling.samples, tiling.before, tiling.after

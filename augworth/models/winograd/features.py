@@ -13,7 +13,7 @@ from torch import nn
 from augworth.models.winograd.activation import NORM_ROWS, activate, activate_backward, moments, normalisation
 from augworth.models.winograd.convolution import PooledConvolution
 from augworth.models.winograd.first import FirstConvolution
-from augworth.models.winograd.memory import Call, empty
+from augworth.models.winograd.memory import KernelCall, empty
 
 _AS_READ, _AS_TORCH = (2, 3, 1, 0), (3, 2, 0, 1)
 """From torch's order of a convolution's weights to (row, column, before, after), and back."""
@@ -37,7 +37,7 @@ class ConvolutionLayer:
         self.norm: Any = after_pool if isinstance(after_pool, nn.BatchNorm2d) else None
         self._arrays = {name: each.numpy() for name, each in (self.norm or convolution).state_dict().items()}
 
-    def normalisation(self, pooled: _Pooled, training: bool, out: np.ndarray) -> Iterator[Call]:
+    def normalisation(self, pooled: _Pooled, training: bool, out: np.ndarray) -> Iterator[KernelCall]:
         arrays = self._arrays
         if self.norm is None:
             ones = np.ones_like(arrays["bias"])
@@ -88,7 +88,7 @@ class FeaturePass:
             pooled = _Pooled(_rows(convolution.pooled), height, width * samples)
             self._steps.append(_Step(layer, convolution, pooled, empty((NORM_ROWS, layer.channels)), *target))
         self._forward = list(self._forward_calls())
-        self._backward: list[Call] = []
+        self._backward: list[KernelCall] = []
         self._gradients: list[np.ndarray] = []
 
     def forward(self, images: np.ndarray) -> np.ndarray:
@@ -106,7 +106,7 @@ class FeaturePass:
             function(*arguments)
         return [gradient.copy("K") for gradient in self._gradients]
 
-    def _forward_calls(self) -> Iterator[Call]:
+    def _forward_calls(self) -> Iterator[KernelCall]:
         for layer, convolution, pooled, norm, target, corner in self._steps:
             if isinstance(convolution, FirstConvolution):
                 yield from convolution.forward()
@@ -115,7 +115,7 @@ class FeaturePass:
             yield from layer.normalisation(pooled, self.training, norm)
             yield activate, (*pooled, norm, _rows(target), corner)
 
-    def _backward_calls(self) -> Iterator[Call]:
+    def _backward_calls(self) -> Iterator[KernelCall]:
         of_target = self._last
         for layer, convolution, pooled, norm, _, corner in reversed(self._steps):
             of_weights, of_norm = empty(layer.weights.shape), empty((2, layer.channels))

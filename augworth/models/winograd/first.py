@@ -17,7 +17,7 @@ from augworth.models.winograd.lanes import (
     specialised,
     strided,
 )
-from augworth.models.winograd.memory import Call, empty, zeros
+from augworth.models.winograd.memory import KernelCall, empty, zeros
 
 _SIDE, _WINDOW = 3, 4
 """Of the weights; and both the outputs that a pool compares, and the side of the inputs that they take."""
@@ -33,10 +33,10 @@ class FirstConvolution:
         self._winners = np.empty(self.pooled.size, np.uint8)
         self._forward, self._backward = _kernels(*weights.shape[2:])
 
-    def forward(self) -> Iterator[Call]:
+    def forward(self) -> Iterator[KernelCall]:
         yield self._forward, (self._padded, self._weights.ravel(), self.pooled.ravel(), self._winners)
 
-    def backward(self, of_weights: np.ndarray) -> Iterator[Call]:
+    def backward(self, of_weights: np.ndarray) -> Iterator[KernelCall]:
         yield of_weights.fill, (0,)
         yield self._backward, (self._padded, of_weights.ravel(), self.pooled.ravel(), self._winners)
 

@@ -9,7 +9,7 @@ import torch
 LINE = 16
 """The floats of a cache line."""
 
-Call = tuple[Callable[..., Any], tuple[Any, ...]]
+KernelCall = tuple[Callable[..., Any], tuple[Any, ...]]
 """A function and its arguments. It writes to arrays among them."""
 
 
